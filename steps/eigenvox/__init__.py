@@ -1,0 +1,1 @@
+"""Speaker verification with i-vectors and joint factor analysis."""

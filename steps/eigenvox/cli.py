@@ -1,0 +1,131 @@
+"""Turn a step's `main` into a Kaldi-style program.
+
+Plain parameters are positional, keyword-only ones are options, `tuple[X, ...]` options repeat, and a
+dataclass parameter adds an option for each of its fields. `Annotated[type, "help"]` gives the help.
+"""
+
+import argparse
+import dataclasses
+import inspect
+import os
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from eigenvox import log
+from eigenvox.errors import EigenvoxError
+from eigenvox.io.text import read_lines
+from eigenvox.options import Option, options_of, spell, suggestion
+
+EMPTY = inspect.Parameter.empty
+
+
+def run(main: Callable[..., None], argv: Sequence[str] | None = None, prog: str | None = None) -> None:
+    """Call `main` with the command line. Its docstring, or else its module's, is the description."""
+    prog = prog or Path(sys.argv[0]).name
+    with messages(prog):
+        positional, keywords = _arguments(main, list(sys.argv[1:] if argv is None else argv), prog)
+        main(*positional, **keywords)
+    if os.environ.get(log.IN_JOB):
+        log.resources()
+
+
+@contextmanager
+def messages(prog: str) -> Iterator[None]:
+    """Show what the user can mend as a message, whatever the locale."""
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
+    try:
+        yield
+    except (EigenvoxError, OSError) as error:
+        sys.exit(f"{prog}: error: {error}")
+    except MemoryError:
+        sys.exit(f"{prog}: error: out of memory")
+    except KeyboardInterrupt:
+        sys.exit(130)
+
+
+def add_option(parser: "argparse._ActionsContainer", option: Option) -> None:
+    required = option.default is EMPTY
+    shown = "" if required or option.default in (None, (), "") else f" (default: {spell(option.default)})"
+    parser.add_argument(
+        option.flag,
+        action="append",
+        required=required,
+        metavar="|".join(option.choices) or option.kind.__name__.upper(),
+        help=(option.help + shown).replace("%", "%%"),
+    )
+
+
+def refuse_unknown(words: Sequence[str], options: Sequence[Option]) -> None:
+    flags = {option.flag for option in options} | {"--help", "--config"}
+    for word in words:
+        if word == "--":
+            return
+        flag = word.partition("=")[0]
+        if flag.startswith("--") and flag not in flags:
+            raise EigenvoxError(f"unknown option {flag}{suggestion(flag, sorted(flags))}")
+
+
+def _arguments(main: Callable[..., None], words: list[str], prog: str) -> tuple[list[Any], dict[str, Any]]:
+    description = inspect.getdoc(main) or inspect.getdoc(inspect.getmodule(main))
+    parser = argparse.ArgumentParser(
+        prog,
+        description=description,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    parser.add_argument(
+        "--config", metavar="PATH", help="a file of --name=value lines; the command line wins"
+    )
+    parameters = inspect.signature(main).parameters.values()
+    declared = {p.name: Option.declared(p.name, p.annotation, p.default) for p in parameters}
+    options: list[Option] = []
+    for parameter in parameters:
+        option = declared[parameter.name]
+        if dataclasses.is_dataclass(option.kind):
+            options += options_of(option.kind)
+        elif parameter.kind is parameter.KEYWORD_ONLY:
+            options.append(option)
+        else:
+            many = parameter.kind is parameter.VAR_POSITIONAL
+            parser.add_argument(option.name, nargs="+" if many else 1, help=option.help.replace("%", "%%"))
+    for option in options:
+        add_option(parser, option)
+
+    words = _configured(words) + words
+    refuse_unknown(words, options)
+    given = vars(parser.parse_args(words) if "--" in words else parser.parse_intermixed_args(words))
+
+    def value(option: Option) -> Any:
+        values = tuple(map(option.parse, given[option.name] or ()))
+        return option.default if not values else values if option.repeats else values[-1]
+
+    positional, keywords = [], {}
+    for parameter in parameters:
+        option = declared[parameter.name]
+        if parameter.kind is not parameter.KEYWORD_ONLY:
+            positional += [option.parse(word) for word in given[option.name]]
+        elif dataclasses.is_dataclass(option.kind) and callable(option.kind):
+            keywords[option.name] = option.kind(
+                **{field.name: value(field) for field in options_of(option.kind)}
+            )
+        else:
+            keywords[option.name] = value(option)
+    return positional, keywords
+
+
+def _configured(words: list[str]) -> list[str]:
+    """The options in the file that --config names, in the form of Kaldi's mfcc.conf."""
+    finder = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    finder.add_argument("--config", type=Path)
+    path = finder.parse_known_args(words)[0].config
+    found = []
+    for number, line in read_lines(path) if path else ():
+        if word := line.partition("#")[0].strip():
+            if not word.startswith("--") or "=" not in word:
+                raise EigenvoxError(f"{path}:{number}: expected --name=value, found {word!r}")
+            found.append(word)
+    return found

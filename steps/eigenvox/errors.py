@@ -1,0 +1,13 @@
+"""The error that users see as a message, without a traceback."""
+
+from collections.abc import Sequence
+
+
+class EigenvoxError(Exception):
+    """Something that the user can mend. The message names the file, line or utterance."""
+
+
+def listing(offenders: Sequence[str], most: int = 20) -> str:
+    """One indented line for each offender, with a count of those past `most`."""
+    rest = [f"... and {len(offenders) - most} more"] if len(offenders) > most else []
+    return "".join(f"\n  {line}" for line in [*offenders[:most], *rest])

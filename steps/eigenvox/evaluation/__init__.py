@@ -1,0 +1,1 @@
+"""From scores to error rates, plots and the report."""

@@ -1,0 +1,1 @@
+"""Files: Kaldi tables, audio, data directories, trials, alignments and models."""

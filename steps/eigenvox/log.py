@@ -1,0 +1,41 @@
+"""What a step writes to its log. The recipe reads the marked lines back, whichever launcher ran the job."""
+
+import resource
+import sys
+import time
+from collections.abc import Iterable, Iterator
+from typing import TypeVar
+
+IN_JOB = "EIGENVOX_JOB"
+NOTICE = "NOTICE: "
+PROGRESS = "PROGRESS: "
+RESOURCES = "RESOURCES: "
+PROGRESS_SECONDS = 5
+
+Item = TypeVar("Item")
+
+
+def info(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
+
+
+def notice(message: str) -> None:
+    """Something that also belongs in the results, such as a size that the data could not support."""
+    info(NOTICE + message)
+
+
+def progress(items: Iterable[Item]) -> Iterator[Item]:
+    """Pass items on, and now and then log how many are done."""
+    due = time.monotonic() + PROGRESS_SECONDS
+    for done, item in enumerate(items):
+        if time.monotonic() > due:
+            info(f"{PROGRESS}{done} done")
+            due = time.monotonic() + PROGRESS_SECONDS
+        yield item
+
+
+def resources() -> None:
+    own, children = (resource.getrusage(who) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+    seconds = own.ru_utime + own.ru_stime + children.ru_utime + children.ru_stime
+    peak_bytes = own.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    info(f"{RESOURCES}{seconds:.3f} CPU seconds, {peak_bytes / 2**20:.0f} MiB peak")

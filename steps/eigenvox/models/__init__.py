@@ -1,0 +1,1 @@
+"""The UBM, its statistics, and the subspaces learnt from them."""
