@@ -1,0 +1,36 @@
+#!/usr/bin/env python3
+"""Run jobs on this machine, with GNU parallel or, failing that, xargs.
+
+Usage: steps/jobs/run.py [options] [JOB=1:N] LOG COMMAND...
+
+  --num-threads N   BLAS threads of each job (default: 1)
+  --max-jobs-run N  most jobs at once (default: as many as the usable cores can hold)
+
+Other options, such as --mem 4G, are ignored.
+"""
+
+import os
+import sys
+
+from contract import Batch, launch
+from pool import gnu_parallel, job_line, parallel_command, run_pool
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
+def run(batch: Batch) -> list[int]:
+    slots = min(batch.most_at_once, max(1, usable_cores() // batch.threads))
+    line = job_line('bash "$EIGENVOX_JOB_WRAPPER" {} watched')
+    if len(batch.indices) == 1:
+        command = ["bash", "-c", "read -r index && " + line.format('"$index"')]
+    elif parallel := gnu_parallel():
+        command = parallel_command(parallel, slots, line)
+    else:
+        command = ["xargs", "-n", "1", "-P", str(slots), "bash", "-c", line.format('"$0"')]
+    return run_pool(batch, command, batch.variables(), "the job's wrapper was killed, or could not start.")
+
+
+if __name__ == "__main__":
+    launch(run, __doc__)
