@@ -1,0 +1,111 @@
+"""Hold speakers out of training, and make a trial list from them."""
+
+import random
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import Annotated
+
+from corpus import Protocol, Trial, Utterance
+from eigenvox.errors import EigenvoxError
+from eigenvox.options import Range
+
+FEWEST_SPEAKERS = 2  # in training and in evaluation
+
+
+@dataclass(frozen=True)
+class TrialOptions:
+    enroll_utterances: Annotated[int, "the most utterances in a model", Range(1)] = 3
+    max_targets: Annotated[int, "the most target trials", Range(1)] = 20_000
+    max_nontargets: Annotated[int, "the most non-target trials", Range(1)] = 100_000
+    seed: Annotated[int, "seeds every random choice", Range(0)] = 0
+
+
+EvalShare = Annotated[float, "the share of speakers held out for evaluation", Range(0, 1)]
+EVAL_SHARE = 0.25
+
+
+def grouped(utterances: Iterable[Utterance], by: Callable[[Utterance], str]) -> dict[str, list[Utterance]]:
+    groups: dict[str, list[Utterance]] = {}
+    for utterance in sorted(utterances, key=lambda u: u.key):
+        groups.setdefault(by(utterance), []).append(utterance)
+    return groups
+
+
+def session_of(utterance: Utterance) -> str:
+    return utterance.session or utterance.key
+
+
+def hold_out(
+    utterances: Sequence[Utterance], share: float, seed: int
+) -> tuple[list[Utterance], list[Utterance]]:
+    """The training and the evaluation utterances. Only several sessions of a speaker give target trials."""
+    speakers = grouped(utterances, lambda u: u.speaker)
+    if len(speakers) < 2 * FEWEST_SPEAKERS:
+        raise EigenvoxError(
+            f"found {len(speakers)} speakers, and at least {2 * FEWEST_SPEAKERS} are needed: "
+            f"{FEWEST_SPEAKERS} to train on and {FEWEST_SPEAKERS} to evaluate"
+        )
+    count = min(max(round(share * len(speakers)), FEWEST_SPEAKERS), len(speakers) - FEWEST_SPEAKERS)
+    order = random.Random(seed).sample(sorted(speakers), len(speakers))
+    several = [name for name in order if len({session_of(u) for u in speakers[name]}) > 1]
+    # Training learns the channel from such speakers, so it keeps half of them unless they are plentiful.
+    preferred = several[: max(len(several) // 2, len(several) * count // len(order), FEWEST_SPEAKERS)]
+    repeated = set(several)
+    held = set(list(dict.fromkeys(preferred + [s for s in order if s not in repeated] + several))[:count])
+    return [u for u in utterances if u.speaker not in held], [u for u in utterances if u.speaker in held]
+
+
+def make_protocol(utterances: Sequence[Utterance], options: TrialOptions) -> Protocol:
+    """A model for each session, tried on other sessions, and on other speakers of its gender."""
+    rng = random.Random(options.seed)
+    models = {
+        name: members[: options.enroll_utterances]
+        for name, members in grouped(utterances, session_of).items()
+    }
+    targets = list(_pairs(utterances, lambda u: u.speaker, session_of, options.max_targets, rng))
+    if not targets:
+        raise EigenvoxError(
+            "no evaluation speaker has two sessions (two files, where sessions are not known), "
+            "so there can be no target trial: add recordings"
+        )
+    by_gender = all(u.gender for u in utterances)
+    nontargets = list(
+        _pairs(utterances, lambda u: u.gender * by_gender, lambda u: u.speaker, options.max_nontargets, rng)
+    ) or list(_pairs(utterances, lambda u: "", lambda u: u.speaker, options.max_nontargets, rng))
+    if not nontargets:
+        raise EigenvoxError("there is one evaluation speaker, and non-target trials need at least two")
+    trials = sorted([Trial(*pair, True) for pair in targets] + [Trial(*pair, False) for pair in nontargets])
+    tested = {trial.test for trial in trials}
+    enroll = [
+        u._replace(speaker=name, session="")
+        for name in sorted({t.model for t in trials})
+        for u in models[name]
+    ]
+    return Protocol(enroll, [u for u in utterances if u.key in tested], trials)
+
+
+def _pairs(
+    utterances: Sequence[Utterance],
+    same: Callable[[Utterance], str],
+    different: Callable[[Utterance], str],
+    most: int,
+    rng: random.Random,
+) -> Iterator[tuple[str, str]]:
+    """A uniform sample of the (session, utterance) pairs that agree in one label and differ in another.
+
+    Pairs are numbered and never listed, since their count is the square of the corpus.
+    """
+    rows = []  # a session, its pool of utterances, and the stretch of the pool that it must skip
+    for members in grouped(utterances, same).values():
+        pool: list[Utterance] = []
+        for block in grouped(members, different).values():
+            rows += [(session, pool, len(pool), len(block)) for session in grouped(block, session_of)]
+            pool += block
+    starts = [0, *accumulate(len(pool) - skipped for _, pool, _, skipped in rows)]
+    for number in rng.sample(range(starts[-1]), min(most, starts[-1])):
+        row = bisect_right(starts, number) - 1
+        session, pool, first, skipped = rows[row]
+        place = number - starts[row]
+        yield session, pool[place + skipped * (place >= first)].key
