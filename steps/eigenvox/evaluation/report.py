@@ -1,0 +1,192 @@
+"""The report of one experiment: what its scores say, then what the papers and the run's record add."""
+
+from collections.abc import Mapping, Sequence
+
+from eigenvox.evaluation import papers, record
+from eigenvox.evaluation.bootstrap import FEWEST_SPEAKERS
+from eigenvox.evaluation.document import (
+    Block,
+    Bullets,
+    Cell,
+    Document,
+    Headline,
+    Plots,
+    Section,
+    Table,
+    cells,
+    number,
+    span,
+)
+from eigenvox.evaluation.metrics import COSTS, ENOUGH_ERRORS
+from eigenvox.evaluation.plots import det_plot, distribution_plot
+from eigenvox.evaluation.results import ALL, Figures, System
+
+FEW = 6
+INTERVAL_NOTE = (
+    "The range is a 95% interval from a bootstrap over speakers; "
+    f"it needs {FEWEST_SPEAKERS} speakers with target trials."
+)
+Systems = Mapping[str, System]
+
+
+def report(
+    systems: Systems, main: str, speakers: int | None, run: Figures, layouts: Sequence[Figures]
+) -> Document:
+    notices = [*(run.get("notices") or []), *_notices(systems, main)]
+    best = _best(systems, main)
+    shown = [distribution_plot(name, systems[name]) for name in best[:3] if systems[name].densities]
+    sections = [
+        Section("Notices", [Bullets(notices)] if notices else []),
+        Section("Results", [results_table(systems, main), *_det(systems, best), trials_table(systems[main])]),
+        *(papers.section(layout, systems, run.get("analyses") or {}) for layout in layouts),
+        Section("Score distributions", [Plots(shown)] if shown else []),
+        Section("Decisions", [*_calibration(systems), *_thresholds(systems, main)]),
+        papers.other_analyses(layouts, run.get("analyses") or {}),
+        *record.sections(run),
+    ]
+    figures = systems[main].figures
+    if figures["targets"] is None:
+        summary = f"{figures['trials']:,} trials without labels: there are scores alone, and no error rates."
+    else:
+        summary = (
+            f"{figures['trials']:,} trials, {figures['targets']:,} of them targets, of {speakers:,} speakers."
+        )
+    if len(systems) > 1 or main != "final":
+        summary += f" The main system is {main}" + (f", one of {len(systems)}." if len(systems) > 1 else ".")
+    headlines = [*_headlines(figures), *record.headlines(run)]
+    return Document(run.get("title") or "Speaker verification results", summary, headlines, sections)
+
+
+def results_table(systems: Systems, main: str) -> Table:
+    names = {name: Cell(name) for name in systems}
+    if len(systems) > 1:
+        names[main] = Cell(main, "main", "main")
+    if systems[main].figures["targets"] is None:
+        rows = [
+            [names[name], *cells(f"{system.figures['trials']:,}", f"{system.figures['no_speech']:,}")]
+            for name, system in systems.items()
+        ]
+        return Table("Scores alone: the trials have no labels", cells("system", "trials", "no speech"), rows)
+    columns = list(systems[main].columns)
+    eers = [papers.eer_cells(list(systems.values()), column) for column in columns]
+    rows = []
+    for (name, system), (eer, *by_column) in zip(systems.items(), zip(*eers, strict=True), strict=True):
+        interval = Cell(span(system.figures["eer_interval"]) or number(None), style="soft")
+        rows.append([names[name], eer, interval, *by_column, *_costs(system.figures["min_dcf"])])
+    header = [*cells("system", "EER %", "95% interval", *columns[1:]), *cells(*map(_dcf_name, COSTS))]
+    note = "Lower is better, and the lowest EER of each column is bold. " * (len(systems) > 1)
+    note += f"{', '.join(columns[1:])}: the EER of those trials alone. " * (len(columns) > 1)
+    return Table("Equal error rate and minimum detection cost", header, rows, note + INTERVAL_NOTE)
+
+
+def trials_table(system: System) -> Table:
+    rows = [
+        cells(
+            name,
+            *(number(figures[count], ",") for count in ("targets", "nontargets", "no_speech")),
+            number(figures["eer"]),
+            span(figures["eer_interval"]) or number(None),
+        )
+        + _costs(figures["min_dcf"])
+        for name, (figures, *_) in system.columns.items()
+    ]
+    header = cells(
+        "trials", "targets", "non-targets", "no speech", "EER %", "95% interval", *map(_dcf_name, COSTS)
+    )
+    return Table("The main system, by condition", header, rows)
+
+
+def _dcf_name(costs: str) -> str:
+    return f"minDCF{costs[-2:]}"
+
+
+def _costs(dcf: Mapping[str, float] | None) -> list[Cell]:
+    return cells(*(number(dcf[name] if dcf else None, ".3f") for name in COSTS))
+
+
+def _best(systems: Systems, main: str) -> list[str]:
+    """The main system, then the best of the others."""
+    return sorted(systems, key=lambda name: (name != main, systems[name].figures["eer"] or 0))[:FEW]
+
+
+def _headlines(figures: Figures) -> list[Headline]:
+    if figures["eer"] is None:
+        return []
+    interval = span(figures["eer_interval"])
+    dcf = figures["min_dcf"]
+    lines = [
+        Headline(
+            "Equal error rate",
+            f"{figures['eer']:.2f}%",
+            f"95% interval {interval}" if interval else "too few speakers for an interval",
+        ),
+        Headline("minDCF, SRE08 costs", f"{dcf['sre08']:.3f}", f"{dcf['sre10']:.3f} at SRE10 costs"),
+    ]
+    if figures["cllr"] is not None:
+        lines.append(Headline("Cllr", f"{figures['cllr']:.3f}", f"{figures['min_cllr']:.3f} at best"))
+    return lines
+
+
+def _notices(systems: Systems, main: str) -> list[str]:
+    notices = []
+    if silent := max(system.figures["no_speech"] for system in systems.values()):
+        notices.append(
+            f"Trials with no speech on one side: {silent:,}. They count as rejections in the EER and DCF, "
+            "and are left out of Cllr and the score distributions."
+        )
+    for name, (figures, *_) in systems[main].columns.items():
+        if figures["targets"] == 0 or figures["nontargets"] == 0:
+            lacking = "non-target" if figures["targets"] else "target"
+            notices.append(f"There is no error rate for {name}: there are no {lacking} trials.")
+    return notices
+
+
+def _det(systems: Systems, best: list[str]) -> list[Block]:
+    main = systems[best[0]]
+    plots = []
+    if len(systems) > 1:
+        for column in main.columns:
+            title = f"DET, {column}" + ": the main system and the best others" * (len(systems) > FEW)
+            plots += det_plot(title, {name: systems[name].columns[column] for name in best})
+    if len(systems) == 1 or len(main.columns) > 1:
+        plots += det_plot(f"DET, {best[0]}", main.columns)
+    return [Plots(plots)] if plots else []
+
+
+def _calibration(systems: Systems) -> list[Block]:
+    rows = [
+        cells(name, column, number(figures["cllr"], ".3f"), number(figures["min_cllr"], ".3f"))
+        + [
+            c
+            for pair in zip(_costs(figures["actual_dcf"]), _costs(figures["min_dcf"]), strict=True)
+            for c in pair
+        ]
+        for name, system in systems.items()
+        for column, (figures, *_) in system.columns.items()
+        if figures["actual_dcf"]
+    ]
+    groups = ["Cllr", *(f"DCF, {name.upper()} costs" for name in COSTS)]
+    header = cells("system", "trials") + [
+        Cell(kind, group) for group in groups for kind in ("actual", "minimum")
+    ]
+    note = "The gap between an actual figure and its minimum is what imperfect calibration costs."
+    return [Table("Calibration", header, rows, note, labels=2)] if rows else []
+
+
+def _thresholds(systems: Systems, main: str) -> list[Block]:
+    rows = [
+        [
+            *cells(name, f"{point['false_accept_percent']:g}", f"{point['threshold']:.6g}"),
+            Cell(number(point["miss_percent"]), "too few trials to tell" * point["too_few_trials"]),
+            *cells(f"{point['false_accepts']:,}", f"{point['misses']:,}"),
+        ]
+        for name, system in systems.items()
+        if name == main or system.calibrated
+        for point in system.columns[ALL].figures["thresholds"]
+    ]
+    header = cells("system", "false accepts %", "threshold", "misses %", "false accepts", "misses")
+    note = (
+        "Accept a score at or above the threshold. The thresholds were read off these same trials, and a row "
+        f"with fewer than {ENOUGH_ERRORS} errors of either kind is only a rough guide."
+    )
+    return [Table("Thresholds at chosen false-accept rates", header, rows, note)] if rows else []

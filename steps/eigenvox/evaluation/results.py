@@ -1,0 +1,173 @@
+"""Measure systems on a trial list and its subsets, keeping only what results.json and the plots need."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from eigenvox.arrays import Array
+from eigenvox.errors import EigenvoxError
+from eigenvox.evaluation.bootstrap import SpeakerBootstrap, interval
+from eigenvox.evaluation.metrics import COSTS, ENOUGH_ERRORS, Roc
+from eigenvox.io.text import read_lines, read_table
+from eigenvox.io.trials import REJECT_SCORE, Trials, read_trials, rows_of
+
+ALL = "all trials"
+GENDERS = {"f": "female", "female": "female", "m": "male", "male": "male"}
+CURVE_POINTS = 120
+HISTOGRAM_BINS = 60
+
+Figures = dict[str, Any]
+
+
+class Measured(NamedTuple):
+    """One system on one set of trials. Rates are in percent. Without both kinds of trial there is no curve."""
+
+    figures: Figures
+    curve: tuple[Array, Array] | None = None  # false accepts and misses
+    eer_draws: Array | None = None
+
+
+class System(NamedTuple):
+    columns: dict[str, Measured]
+    calibrated: bool
+    edges: Array
+    densities: dict[str, Array]
+
+    @property
+    def figures(self) -> Figures:
+        return self.columns[ALL].figures
+
+    def entry(self) -> Figures:
+        """The system as results.json holds it."""
+        conditions = {name: measured.figures for name, measured in self.columns.items() if name != ALL}
+        return {**self.figures, "calibrated": self.calibrated, "conditions": conditions}
+
+
+class Evaluation:
+    """A trial list and its columns: all trials, then the named subsets, each a mask over the list."""
+
+    def __init__(self, trials: Trials, subsets: Mapping[str, Array]) -> None:
+        if ALL in subsets:
+            raise EigenvoxError(f"a condition cannot be called {ALL!r}: rename its file")
+        self.is_target = trials.is_target
+        self.columns = {ALL: np.ones(len(trials), bool), **subsets}
+        self.bootstrap = None
+        if self.is_target is not None:
+            self.bootstrap = SpeakerBootstrap(trials.model_index, trials.test_index, self.is_target)
+
+    def counts(self, column: str) -> Figures:
+        chosen = self.columns[column]
+        trials = int(np.count_nonzero(chosen))
+        if self.is_target is None:
+            return {"trials": trials, "targets": None, "nontargets": None}
+        targets = int(np.count_nonzero(chosen & self.is_target))
+        return {"trials": trials, "targets": targets, "nontargets": trials - targets}
+
+    def measure(self, scores: Array, calibrated: bool = False, rates: Sequence[float] = ()) -> System:
+        spoken = scores != REJECT_SCORE
+        columns = {name: self._measure(name, scores, spoken, calibrated, rates) for name in self.columns}
+        kinds = {"trials": spoken}
+        if self.is_target is not None:
+            kinds = {"non-targets": spoken & ~self.is_target, "targets": spoken & self.is_target}
+        return System(columns, calibrated, *_histograms(scores, kinds))
+
+    def _measure(
+        self, column: str, scores: Array, spoken: Array, calibrated: bool, rates: Sequence[float]
+    ) -> Measured:
+        chosen, counts = self.columns[column], self.counts(column)
+        figures = dict.fromkeys(["eer", "eer_interval", "min_dcf", "actual_dcf", "cllr", "min_cllr"])
+        figures |= counts | {"no_speech": int(np.count_nonzero(chosen & ~spoken)), "thresholds": []}
+        if (
+            self.is_target is None
+            or self.bootstrap is None
+            or not (counts["targets"] and counts["nontargets"])
+        ):
+            return Measured(figures)
+        roc = Roc(scores[chosen & self.is_target], scores[chosen & ~self.is_target])
+        draws = 100 * self.bootstrap.eers(roc, scores, chosen)
+        figures |= {
+            "eer": 100 * roc.eer(),
+            "eer_interval": interval(draws),
+            "min_dcf": {name: roc.min_dcf(costs) for name, costs in COSTS.items()},
+            "thresholds": [_threshold(roc, rate) for rate in rates],
+        }
+        if calibrated:
+            figures["actual_dcf"] = {name: roc.actual_dcf(costs) for name, costs in COSTS.items()}
+        curve = _thinned(roc)
+        if figures["no_speech"]:
+            sides = [side[side != REJECT_SCORE] for side in (roc.targets, roc.nontargets)]
+            del roc  # with tens of millions of trials, two at once would set the peak
+            if not all(map(len, sides)):
+                return Measured(figures, curve, draws)
+            roc = Roc(*sides)
+        figures |= {"min_cllr": roc.min_cllr(), "cllr": roc.cllr() if calibrated else None}
+        return Measured(figures, curve, draws)
+
+
+def read_conditions(directory: Path, trials: Trials) -> dict[str, Array]:
+    paths = [path for path in sorted(directory.iterdir()) if path.is_file() and path.name[0] != "."]
+    return {path.name: _subset(path, trials) for path in paths}
+
+
+def read_gender_columns(path: Path, trials: Trials) -> dict[str, Array]:
+    """A trial goes by its model's gender. A model that the table lacks is in neither column."""
+    table = read_table(path)
+    for model, gender in table.items():
+        if gender.lower() not in GENDERS:
+            raise EigenvoxError(f"{path}: the gender of {model} is {gender!r}: write m or f")
+    genders = np.array([GENDERS.get(table.get(model, "").lower(), "") for model in trials.models])
+    if not any(genders):
+        raise EigenvoxError(f"{path} names none of the models in the trials, such as {trials.models[0]}")
+    return {name: (genders == name)[trials.model_index] for name in sorted(set(genders.tolist()) - {""})}
+
+
+def _subset(path: Path, trials: Trials) -> Array:
+    if next(read_lines(path), None) is None:
+        return np.zeros(len(trials), bool)
+    subset = read_trials(path)
+    rows = rows_of(trials, subset)
+    chosen, met = rows >= 0, np.zeros(len(subset), bool)
+    met[rows[chosen]] = True
+    del rows
+    # What was not met is either a repeated line or a stray, and only the slower search tells which.
+    if not met.all() and len(strays := np.flatnonzero(rows_of(subset, trials) < 0)):
+        raise EigenvoxError(
+            f"{path}: a condition is a subset of the trial list, which lacks {len(strays)} of its trials, "
+            f"such as {subset.name(strays[0])}"
+        )
+    return chosen
+
+
+def _threshold(roc: Roc, rate: float) -> Figures:
+    point = roc.at_false_accept_rate(rate)
+    return {
+        "false_accept_percent": 100 * rate,
+        "miss_percent": 100 * point.misses / len(roc.targets),
+        **point._asdict(),
+        "too_few_trials": min(point.misses, point.false_accepts) < ENOUGH_ERRORS,
+    }
+
+
+def _thinned(roc: Roc) -> tuple[Array, Array]:
+    """Points spread evenly along the curve as a DET plot draws it, for which log odds are near enough."""
+    along = np.log(np.clip(roc.miss, 1e-5, None) / np.clip(roc.false_accept, 1e-5, None))
+    kept = np.unique(np.searchsorted(along, np.linspace(along[0], along[-1], CURVE_POINTS)))
+    return 100 * roc.false_accept[kept], 100 * roc.miss[kept]
+
+
+def _histograms(scores: Array, kinds: Mapping[str, Array]) -> tuple[Array, dict[str, Array]]:
+    """Each kind's share of its trials in common bins, which leave out the farthest outliers."""
+    kinds = {name: chosen for name, chosen in kinds.items() if chosen.any()}
+    if not kinds:
+        return np.empty(0), {}
+    ends = [np.percentile(scores[chosen], [0.05, 99.95], overwrite_input=True) for chosen in kinds.values()]
+    low, high = float(np.min(ends)), float(np.max(ends))
+    margin = max(0.03 * (high - low), 1e-4 * abs(high)) or 0.5
+    span = low - margin, high + margin
+    shares = {
+        name: np.histogram(scores[chosen], HISTOGRAM_BINS, span)[0] / np.count_nonzero(chosen)
+        for name, chosen in kinds.items()
+    }
+    return np.linspace(*span, HISTOGRAM_BINS + 1), shares

@@ -1,0 +1,93 @@
+#!/usr/bin/env python3
+"""Measure score files against a trial list, and write RESULTS.md, results.json and report.html.
+
+A score file has lines of `model test score` in any order, and its name is the system's name. The main system
+is `final` if there is one, and otherwise the first. docs/results.md explains each figure.
+"""
+
+import filecmp
+from pathlib import Path
+from typing import Annotated
+
+from eigenvox.cli import run as run_step
+from eigenvox.errors import EigenvoxError
+from eigenvox.evaluation.document import plain
+from eigenvox.evaluation.page import write_report
+from eigenvox.evaluation.papers import read_layout
+from eigenvox.evaluation.record import read_record
+from eigenvox.evaluation.report import report, results_table
+from eigenvox.evaluation.results import ALL, Evaluation, read_conditions, read_gender_columns
+from eigenvox.io.trials import read_scores, read_trials
+from eigenvox.options import Range, suggestion
+
+FINAL = "final"
+RATES = (0.05, 0.01, 0.001, 0.0001)
+
+
+def main(
+    trials: Annotated[Path, "the trial list"],
+    *paths: Annotated[Path, "one or more score files, then the output directory"],
+    conditions: Annotated[Path | None, "a directory of trial lists, each a subset that gets a column"] = None,
+    model2gender: Annotated[Path | None, "lines of `model m|f`, for a column for each gender"] = None,
+    run: Annotated[Path | None, "JSON that describes the run: settings, times, training curves"] = None,
+    tables: Annotated[tuple[Path, ...], "a paper's tables, as in conf/tables; may repeat"] = (),
+    calibrated: Annotated[tuple[str, ...], "a system that gives log-likelihood ratios; may repeat"] = (),
+    false_accept_rate: Annotated[
+        tuple[float, ...], "a rate, as a fraction, to find the threshold for; may repeat", Range(0, 1)
+    ] = RATES,
+) -> None:
+    *score_files, out_dir = paths
+    if not score_files or out_dir.is_file():
+        raise EigenvoxError("give one or more score files, and the output directory last")
+    files = _named(score_files)
+    record, layouts = read_record(run), [read_layout(path) for path in tables]
+    main_name = _main_system(files, record.get("final"))
+    aliases = {FINAL: main_name} if FINAL in files or main_name == record.get("final") else {}
+    for name in calibrated:
+        if name not in files and name not in aliases:
+            raise EigenvoxError(f"--calibrated {name} is not among the score files{suggestion(name, files)}")
+    ratios = {aliases.get(name, name) for name in calibrated}
+
+    trial_list = read_trials(trials)
+    subsets = read_conditions(conditions, trial_list) if conditions else {}
+    for gender, chosen in (read_gender_columns(model2gender, trial_list) if model2gender else {}).items():
+        subsets[f"{gender} models" if gender in subsets else gender] = chosen
+    evaluation = Evaluation(trial_list, subsets)
+    systems = {
+        name: evaluation.measure(read_scores(path, trial_list), name in ratios, false_accept_rate)
+        for name, path in files.items()
+        if aliases.get(name, name) == name
+    }
+
+    speakers = evaluation.bootstrap.speakers if evaluation.bootstrap else None
+    entries = {name: systems[aliases.get(name, name)].entry() for name in [*systems, *aliases]}
+    results = {
+        "main": main_name,
+        **evaluation.counts(ALL),
+        "speakers": speakers,
+        "systems": entries,
+        "run": record,
+    }
+    write_report(out_dir, report(systems, main_name, speakers, record, layouts), results)
+    print(plain(results_table(systems, main_name)))
+
+
+def _named(paths: list[Path]) -> dict[str, Path]:
+    files: dict[str, Path] = {}
+    for path in paths:
+        if files.setdefault(path.name, path) != path:
+            raise EigenvoxError(f"{files[path.name]} and {path} would both be called {path.name}: rename one")
+    return files
+
+
+def _main_system(files: dict[str, Path], original: str | None) -> str:
+    """`final` goes under its original's name, if it really is a copy."""
+    if original in files and (
+        FINAL not in files or filecmp.cmp(files[FINAL], files[original], shallow=False)
+    ):
+        return original
+    return FINAL if FINAL in files else next(iter(files))
+
+
+if __name__ == "__main__":
+    run_step(main)
