@@ -20,8 +20,7 @@ from eigenvox.options import Range
 from protocol import TrialOptions, make_protocol
 
 SYLLABLES = 14
-SESSION_DRIFT = 0.25  # of the spread between speakers
-SNR_RANGES = {"clean": (24, 34), "noisy": (12, 20)}
+SNR_RANGES = {"clean": (24, 34), "noisy": (9, 17)}
 NOTES = "The voices are synthetic, so these figures say nothing about accuracy on real speech.\n"
 
 
@@ -45,7 +44,7 @@ def main(
                 voice = voices.new_voice(rng, gender)
                 for visit in range(sessions):
                     session, condition = f"{speaker}-s{visit}", list(SNR_RANGES)[(number // 2 + visit) % 2]
-                    today = voices.varied(rng, voice, SESSION_DRIFT)
+                    today = voices.on_the_day(rng, voice)
                     channel = voices.new_channel(rng, rng.uniform(*SNR_RANGES[condition]))
                     for key in (f"{session}-u{take}" for take in range(utterances)):
                         sentence, name = voices.new_sentence(rng, SYLLABLES), f"wav/{key}.wav"

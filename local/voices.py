@@ -45,6 +45,7 @@ NAMES = list(PHONES)
 TABLE = np.array(list(PHONES.values()), dtype=np.float32)
 FORMANTS, (BANDWIDTH, LEVEL, VOICING, LENGTH) = TABLE[:, :3], TABLE[:, 3:].T
 VOWELS, CONSONANTS = np.arange(1, NAMES.index("W")), np.arange(NAMES.index("W"), len(NAMES))
+SILENCE = NAMES.index("SIL")
 NEPERS = np.log(10) / 20  # in a decibel
 
 
@@ -63,16 +64,17 @@ class Channel(NamedTuple):
 
 def new_voice(rng: np.random.Generator, gender: str) -> Voice:
     tract, pitch = (0.1, 205) if gender == "f" else (-0.02, 115)
-    return varied(rng, Voice(np.full(FORMANTS.shape, tract), pitch, 1), 1)
-
-
-def varied(rng: np.random.Generator, voice: Voice, amount: float) -> Voice:
-    tract = rng.normal(0, 0.04) + rng.normal(0, 0.03, 3)
-    habits = rng.normal(0, 0.035, FORMANTS.shape)
+    habits = rng.normal(0, 0.07, 3) + rng.normal(0, 0.05, FORMANTS.shape)
     return Voice(
-        voice.formants + amount * (tract + habits),
-        voice.pitch * np.exp(amount * rng.normal(0, 0.13)),
-        voice.tilt + amount * rng.normal(0, 0.2),
+        tract + rng.normal(0, 0.04) + habits, pitch * np.exp(rng.normal(0, 0.15)), rng.normal(1, 0.25)
+    )
+
+
+def on_the_day(rng: np.random.Generator, voice: Voice) -> Voice:
+    """A session moves every voice in the same few ways, which is what compensation can learn."""
+    effort = rng.normal(0, 0.07) * np.array([1, 0, 0])  # a wider jaw raises the first formant
+    return Voice(
+        voice.formants + effort, voice.pitch * np.exp(rng.normal(0, 0.03)), voice.tilt + rng.normal(0, 0.2)
     )
 
 
@@ -83,10 +85,12 @@ def new_channel(rng: np.random.Generator, snr: float) -> Channel:
 
 
 def new_sentence(rng: np.random.Generator, syllables: int) -> tuple[Array, Array]:
-    """Phones, and their lengths in hops."""
-    phones = [0]
-    for left in reversed(range(syllables)):
-        phones += [rng.choice(CONSONANTS), rng.choice(VOWELS)] + [0] * (not left or rng.random() < 0.12)
+    """Phones, and their lengths in hops. It uses most phones, or the text would hide so short a voice."""
+    onsets, nuclei = (np.resize(rng.permutation(group), syllables) for group in (CONSONANTS, VOWELS))
+    pauses = [*(rng.random(syllables - 1) < 0.12), True]
+    phones = [SILENCE]
+    for onset, nucleus, pause in zip(onsets, nuclei, pauses, strict=True):
+        phones += [onset, nucleus, SILENCE] if pause else [onset, nucleus]
     return np.array(phones), np.rint(LENGTH[phones] * rng.uniform(0.7, 1.4, len(phones))).astype(int)
 
 
@@ -103,7 +107,7 @@ def speak(rng: np.random.Generator, voice: Voice, channel: Channel, phones: Arra
 
 
 def _spectra(rng: np.random.Generator, voice: Voice, phones: Array) -> Array:
-    centres = FORMANTS[phones] * np.exp(voice.formants[phones] + rng.normal(0, 0.03, (len(phones), 3)))
+    centres = FORMANTS[phones] * np.exp(voice.formants[phones] + rng.normal(0, 0.02, (len(phones), 3)))
     distances = (HERTZ - centres[..., None].astype(np.float32)) / (BANDWIDTH[phones, None, None] / 2)
     peaks = (1 / (1 + distances**2)).sum(axis=1)
     slope = voice.tilt * VOICING[phones, None] * np.log1p(HERTZ / 500)
