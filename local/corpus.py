@@ -18,7 +18,9 @@ from eigenvox.io.text import invert, write_groups, write_table
 
 CONTENTS = ".prepared"  # lists what a script wrote, which is all that a later run may replace
 AUDIO_SUFFIXES = {".wav", ".flac", ".sph", ".opus", ".ogg", ".mp3", ".aif", ".aiff", ".m4a"}
-UNFIT_FOR_KEYS = re.compile(r"[\s%\x00-\x1f\x7f\ufeff]")
+UNFIT_FOR_KEYS = re.compile(r"[\s%/\x00-\x1f\x7f\ufeff]")
+UNFIT_FOR_TABLES = re.compile(r"[\n\r\ud800-\udfff]")
+SPHERE_HEADER_BYTES = 1024
 
 
 class Utterance(NamedTuple):
@@ -42,18 +44,26 @@ class Protocol(NamedTuple):
     trials: Sequence[Trial]
 
 
-def key_of(name: str) -> str:
-    """A name without white space. Escaping, as in a URL, keeps different names different."""
-    return UNFIT_FOR_KEYS.sub(lambda match: quote(match[0]), name)
+def key_of(*names: str) -> str:
+    """Names joined by slashes, without white space. Escaping as in a URL keeps different names different."""
+    return "/".join(UNFIT_FOR_KEYS.sub(lambda match: quote(match[0], safe=""), name) for name in names)
+
+
+def is_audio(name: str) -> bool:
+    return not name.startswith(".") and name[name.rfind(".") :].lower() in AUDIO_SUFFIXES
 
 
 def audio_entry(path: str) -> str:
-    """The wav.scp value for an absolute path. Only a plain path to audio that we can decode needs no pipe."""
-    if not path.isprintable() and re.search(r"[\n\r\ud800-\udfff]", path):
+    """The wav.scp value for an absolute path: a pipe where soundfile cannot decode it."""
+    if UNFIT_FOR_TABLES.search(path):
         raise EigenvoxError(f"rename {path!r}: a table cannot hold a line break or a name that is not UTF-8")
     if path.lower().endswith(".m4a"):
         return f"ffmpeg -nostdin -v error -i {shlex.quote(path)} -f wav - |"
-    return f"cat {shlex.quote(path)} |" if path[-1] == "|" or path[-1].isspace() else path
+    if path.lower().endswith(".sph"):
+        with Path(path).open("rb") as stream:
+            if b"embedded-shorten" in stream.read(SPHERE_HEADER_BYTES):
+                return f"sph2pipe -f wav -p {shlex.quote(path)} |"
+    return path
 
 
 def find_audio(root: Path) -> Iterator[tuple[list[str], str]]:
@@ -68,10 +78,21 @@ def find_audio(root: Path) -> Iterator[tuple[list[str], str]]:
         for entry in visible:
             if entry.is_dir():
                 yield from walk(entry.path, [*names, entry.name], above | {identity})
-            elif entry.name[entry.name.rfind(".") :].lower() in AUDIO_SUFFIXES:
+            elif is_audio(entry.name):
                 yield [*names, entry.name], entry.path
 
     return walk(str(root.resolve()), [], set())
+
+
+def find_sessions(root: Path) -> Iterator[tuple[str, str, str, str]]:
+    """The speaker, session, name and path of each file in a tree that ends in speaker/session/file."""
+    path = None
+    for names, path in find_audio(root):
+        if len(names) < 3:
+            raise EigenvoxError(f"{path} is not in speaker/session/ under {root}: name the folder above")
+        yield key_of(names[-3]), key_of(names[-2]), key_of(names[-1].rpartition(".")[0]), path
+    if path is None:
+        raise EigenvoxError(f"there is no audio file under {root}")
 
 
 @contextmanager
@@ -110,6 +131,16 @@ def _refuse_foreign(out: Path) -> None:
         )
 
 
+def apart_from(train: Sequence[Utterance], speakers: set[str]) -> list[Utterance]:
+    """The training utterances without the evaluation speakers."""
+    kept = [u for u in train if u.speaker not in speakers]
+    if not kept:
+        raise EigenvoxError("every training speaker is also evaluated: add other speakers to train on")
+    if len(kept) < len(train):
+        log.info(f"left {len(train) - len(kept)} utterances of evaluation speakers out of training")
+    return kept
+
+
 def write_utterances(folder: Path, utterances: Sequence[Utterance]) -> None:
     """One Kaldi data directory. A table that only some utterances could fill is left out."""
     speakers = {u.key: u.speaker for u in utterances}
@@ -129,14 +160,24 @@ def write_utterances(folder: Path, utterances: Sequence[Utterance]) -> None:
         write_table(folder / "utt2session", {u.key: u.session or u.key for u in utterances})
 
 
+def write_train(folder: Path, utterances: Sequence[Utterance]) -> None:
+    write_utterances(folder, utterances)
+    log.info(f"train: {len(utterances)} utterances of {len({u.speaker for u in utterances})} speakers")
+
+
 def write_trials(path: Path, trials: Iterable[Trial]) -> None:
     write_text(path, "".join(f"{t.model} {t.test} {'target' if t.target else 'nontarget'}\n" for t in trials))
 
 
+def write_notes(folder: Path, sentence: str) -> None:
+    """What the recipe repeats in its results."""
+    log.info(sentence)
+    write_text(folder / "notes", sentence + "\n")
+
+
 def write_data(folder: Path, train: Sequence[Utterance], protocol: Protocol) -> None:
     if train:
-        write_utterances(folder / "train", train)
-        log.info(f"train: {len(train)} utterances of {len({u.speaker for u in train})} speakers")
+        write_train(folder / "train", train)
     write_utterances(folder / "enroll", protocol.enroll)
     write_utterances(folder / "test", [u._replace(speaker=u.key, session="") for u in protocol.test])
     write_trials(folder / "trials", protocol.trials)

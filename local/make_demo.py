@@ -12,7 +12,7 @@ import numpy as np
 import soundfile
 
 import voices
-from corpus import Utterance, audio_entry, new_directory, write_data, write_trials
+from corpus import Utterance, audio_entry, new_directory, write_data, write_notes, write_trials
 from eigenvox.arrays import Array
 from eigenvox.cli import run
 from eigenvox.io.files import write_text
@@ -21,7 +21,7 @@ from protocol import TrialOptions, make_protocol
 
 SYLLABLES = 14
 SNR_RANGES = {"clean": (24, 34), "noisy": (9, 17)}
-NOTES = "The voices are synthetic, so these figures say nothing about accuracy on real speech.\n"
+NOTE = "The voices are synthetic, so these figures say nothing about accuracy on real speech."
 
 
 def main(
@@ -34,7 +34,8 @@ def main(
     seed: Annotated[int, "seeds every random choice", Range(0)] = 0,
 ) -> None:
     parts: dict[str, list[Utterance]] = {"train": [], "eval": []}
-    conditions, ctm, home = {}, [], out.resolve()
+    ctm: list[str] = []
+    conditions, home = {}, out.resolve()
     with new_directory(out) as folder:
         (folder / "wav").mkdir()
         for part, count in ("train", train_speakers), ("eval", eval_speakers):
@@ -61,7 +62,7 @@ def main(
                 folder / "conditions" / name, (t for t in protocol.trials if conditions[t.test] == name)
             )
         write_text(folder / "train/phones.ctm", "".join(ctm))
-        write_text(folder / "notes", NOTES)
+        write_notes(folder, NOTE)
 
 
 def ctm_lines(key: str, phones: Array, lengths: Array) -> Iterator[str]:

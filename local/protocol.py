@@ -1,17 +1,23 @@
-"""Hold speakers out of training, and make a trial list from them."""
+"""Trial lists: a corpus's own, or one made from speakers held out of training."""
 
 import random
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
+from pathlib import Path
 from typing import Annotated
 
-from corpus import Protocol, Trial, Utterance
+from corpus import Protocol, Trial, Utterance, new_directory, write_data, write_notes
 from eigenvox.errors import EigenvoxError
+from eigenvox.io.trials import read_trials
 from eigenvox.options import Range
 
 FEWEST_SPEAKERS = 2  # in training and in evaluation
+NO_SESSIONS = (
+    "Some recordings have no session, so a target trial may compare two parts of one sitting "
+    "and make the error rates look too low."
+)
 
 
 @dataclass(frozen=True)
@@ -22,8 +28,29 @@ class TrialOptions:
     seed: Annotated[int, "seeds every random choice", Range(0)] = 0
 
 
-EvalShare = Annotated[float, "the share of speakers held out for evaluation", Range(0, 1)]
-EVAL_SHARE = 0.25
+@dataclass(frozen=True)
+class SplitOptions(TrialOptions):
+    eval_share: Annotated[float, "the share of speakers held out for evaluation", Range(0, 1)] = 0.25
+
+
+def write_split(out: Path, utterances: Sequence[Utterance], options: SplitOptions) -> None:
+    """A --data directory from one set of recordings."""
+    train, held = hold_out(utterances, options.eval_share, options.seed)
+    protocol = make_protocol(held, options)
+    with new_directory(out) as folder:
+        write_data(folder, train, protocol)
+        if not all(u.session for u in held):
+            write_notes(folder, NO_SESSIONS)
+
+
+def official_trials(path: Path, labelled: bool = True) -> list[Trial]:
+    """A corpus's own list, in its order."""
+    trials = read_trials(path)
+    if labelled and trials.is_target is None:
+        raise EigenvoxError(f"{path} does not say which trials are targets: use the list that has the labels")
+    labels = [False] * len(trials) if trials.is_target is None else trials.is_target.tolist()
+    rows = zip(trials.model_index.tolist(), trials.test_index.tolist(), labels, strict=True)
+    return [Trial(trials.models[model], trials.tests[test], label) for model, test, label in rows]
 
 
 def grouped(utterances: Iterable[Utterance], by: Callable[[Utterance], str]) -> dict[str, list[Utterance]]:

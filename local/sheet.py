@@ -1,0 +1,100 @@
+"""Lists of recordings: the rows of a spreadsheet, and the utterances that they name."""
+
+import csv
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from corpus import Utterance, audio_entry, is_audio, key_of
+from eigenvox import log
+from eigenvox.errors import EigenvoxError, listing
+from eigenvox.io.datadir import gender_of
+
+Row = tuple[int, dict[str, str]]  # a line number, and the cells by column
+
+SEPARATORS = ",;\t"
+CHANNELS = {"": None, "1": 0, "a": 0, "2": 1, "b": 1}
+
+
+def read_sheet(path: Path, required: Sequence[str]) -> Iterator[Row]:
+    """The rows under the first line that names the required columns. Column names are made lower-case."""
+    for separator in SEPARATORS:
+        records = _records(path, separator)
+        for _, cells in records:
+            columns = [cell.lower() for cell in cells]
+            if set(required) <= set(columns):
+                return _rows(path, columns, records)
+    raise EigenvoxError(f"{path} needs a header line that names the columns {' and '.join(required)}")
+
+
+def _records(path: Path, separator: str) -> Iterator[tuple[int, list[str]]]:
+    with path.open(encoding="utf-8-sig", newline="") as stream:
+        reader = csv.reader(stream, delimiter=separator, skipinitialspace=True)
+        try:
+            for cells in reader:
+                yield reader.line_num, [cell.strip() for cell in cells]
+        except (UnicodeDecodeError, csv.Error) as error:
+            raise EigenvoxError(f"cannot read {path} ({error}): save it as CSV in UTF-8") from None
+
+
+def _rows(path: Path, columns: list[str], records: Iterable[tuple[int, list[str]]]) -> Iterator[Row]:
+    if twice := [name for name in columns if name and columns.count(name) > 1]:
+        raise EigenvoxError(f"{path} has two columns named {twice[0]}: rename one")
+    for number, cells in records:
+        if any(cells[len(columns) :]):
+            raise EigenvoxError(f"{path}:{number}: more cells than columns: quote a cell that holds a comma")
+        if any(cells) and [cell.lower() for cell in cells] != columns:
+            yield number, dict(zip(columns, cells + [""] * len(columns), strict=False))
+
+
+def listed_utterances(source: Path, rows: Iterable[Row]) -> list[Utterance]:
+    """From rows of file, speaker and perhaps channel, session and gender. All faults are told at once."""
+    utterances, faults, ignored = [], [], []
+    genders: dict[str, str] = {}
+    first_lines: dict[tuple[Path, int | None], int] = {}
+    for number, row in rows:
+        file = Path(row["file"].replace("\\", "/"))
+        if row["file"] and not is_audio(file.name):
+            ignored.append(f"{source}:{number}: {file}")
+            continue
+        try:
+            path = source.parent.resolve() / file
+            utterance = _utterance(path, file.parts[file.is_absolute() :], row)
+            if (first := first_lines.setdefault((path.resolve(), utterance.channel), number)) != number:
+                raise EigenvoxError(f"{file} is already listed on line {first}")
+            if (
+                utterance.gender
+                and genders.setdefault(utterance.speaker, utterance.gender) != utterance.gender
+            ):
+                raise EigenvoxError(f"{row['speaker']} has the other gender on an earlier line")
+            utterances.append(utterance)
+        except EigenvoxError as error:
+            faults.append(f"{source}:{number}: {error}")
+    if ignored:
+        log.info(f"ignored, because they are hidden or not named as audio files:{listing(ignored)}")
+    if faults:
+        raise EigenvoxError(f"mend these lines:{listing(faults)}")
+    if genders and (unknown := sorted({u.speaker for u in utterances} - set(genders))):
+        log.info(f"genders are not used, because these speakers have none:{listing(unknown)}")
+        genders = {}
+    return [u._replace(gender=genders.get(u.speaker, "")) for u in utterances]
+
+
+def _utterance(path: Path, names: Sequence[str], row: dict[str, str]) -> Utterance:
+    speaker, side, session = row["speaker"], row.get("channel", ""), row.get("session", "")
+    if not names or not speaker:
+        raise EigenvoxError("a row needs both a file and a speaker")
+    if side.lower() not in CHANNELS:
+        raise EigenvoxError(f"the channel is 1, 2, A, B or empty, not {side!r}")
+    if (gender := row.get("gender", "")) and not gender_of(gender):
+        raise EigenvoxError(f"the gender is m, f or empty, not {gender!r}")
+    if not path.is_file():
+        raise EigenvoxError(f"there is no file {path}")
+    channel = CHANNELS[side.lower()]
+    return Utterance(
+        key_of(speaker, *names) + ("" if channel is None else "_" + "AB"[channel]),
+        key_of(speaker),
+        audio_entry(str(path)),
+        session and key_of(speaker, session),
+        gender_of(gender),
+        channel,
+    )
