@@ -2,8 +2,8 @@
 
 import math
 import re
-from collections.abc import Callable, Mapping, Sequence
-from functools import cache
+from collections.abc import Callable, Iterable, Mapping
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -119,18 +119,23 @@ def _htk_span(line: str) -> Span | None:
     return span if 0 <= span.start <= span.end < LONGEST_SECONDS else None
 
 
-def write_ctm(path: Path, alignments: Mapping[str, Sequence[Span]]) -> None:
-    """Sorted by key and time, to the millisecond. Spans that touch still touch when read back."""
-    milliseconds = cache(lambda seconds: round(seconds * 1000))
-    spelt = cache(lambda count: f"{count / 1000:.3f}")
+def write_ctm(path: Path, alignments: Mapping[str, Iterable[Span]]) -> None:
     with atomic(path) as stream:
         for key in sorted(alignments):
-            lines = [
-                f"{key} {ONLY_CHANNEL} {spelt(first := milliseconds(start))} "
-                f"{spelt(milliseconds(end) - first)} {label}\n"
-                for start, end, label in sorted(alignments[key])
-            ]
-            stream.write("".join(lines).encode())
+            stream.write("".join(ctm_lines(key, alignments[key])).encode())
+
+
+def ctm_lines(key: str, spans: Iterable[Span]) -> list[str]:
+    """In order of time, to the millisecond. Spans that touch still touch when read back."""
+    return [
+        f"{key} {ONLY_CHANNEL} {_seconds(first := round(start * 1000))} {_seconds(round(end * 1000) - first)} {label}\n"
+        for start, end, label in sorted(spans)
+    ]
+
+
+@lru_cache(maxsize=2**16)
+def _seconds(milliseconds: int) -> str:
+    return f"{milliseconds / 1000:.3f}"
 
 
 def read_class_map(path: Path) -> dict[str, str]:

@@ -1,0 +1,81 @@
+"""Gather faults, so that one run names them all."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from eigenvox.errors import EigenvoxError, listing
+from eigenvox.io.files import write_text
+from eigenvox.io.text import read_lines
+
+SHOWN = 30
+
+
+class Fault(NamedTuple):
+    path: Path
+    line: int  # 0 where the whole file is at fault
+    text: str
+    curable: bool  # by leaving the offender out
+
+
+class Table(NamedTuple):
+    """`lines` also holds the keys that a fault kept out of `values`, so that no fault is reported twice."""
+
+    path: Path
+    values: dict[str, str]
+    lines: dict[str, int]
+
+
+@dataclass
+class Findings:
+    faults: set[Fault] = field(default_factory=set)
+    notices: list[str] = field(default_factory=list)
+
+    def fault(self, path: Path, line: int, message: str, curable: bool = True) -> None:
+        place = f"{path}:{line}" if line else path
+        self.faults.add(Fault(path, line, f"{place}: {' '.join(message.splitlines())}", curable))
+
+    def at(self, table: Table, key: str, message: str, curable: bool = True) -> None:
+        self.fault(table.path, table.lines[key], message, curable)
+
+    @contextmanager
+    def reading(self, path: Path) -> Iterator[None]:
+        """Record a reader's error, which names the file itself, and go on."""
+        try:
+            yield
+        except (EigenvoxError, OSError) as error:
+            self.faults.add(Fault(path, 0, str(error), curable=False))
+
+    def table(self, path: Path, one_word: bool = False) -> Table:
+        """A table, empty if the file is absent. A key with two different values has neither."""
+        table = Table(path, {}, {})
+        _, values, lines = table
+        with self.reading(path):
+            for number, line in read_lines(path) if path.exists() else ():
+                key, *rest = line.split(maxsplit=1)
+                if lines.setdefault(key, number) != number:
+                    self.fault(path, number, f"{key} is listed twice, first on line {lines[key]}")
+                    if rest != [values.get(key)]:
+                        values.pop(key, None)
+                elif not rest:
+                    self.fault(path, number, f"{key} has no value")
+                elif one_word and len(rest[0].split()) > 1:
+                    self.fault(path, number, f"expected one word after {key}, found {rest[0]!r:.90}")
+                else:
+                    values[key] = rest[0]
+        return table
+
+    def write(self, path: Path) -> str:
+        """Write every fault, and return as many as suit a screen, with the first of every file among them."""
+        by_file: dict[Path, list[str]] = {}
+        for fault in sorted(self.faults):
+            by_file.setdefault(fault.path, []).append(fault.text)
+        write_text(path, "".join(f"{text}\n" for texts in by_file.values() for text in texts))
+        each = max(3, SHOWN // max(1, len(by_file))) if len(self.faults) > SHOWN else SHOWN
+        return "".join(listing(texts, each) for texts in list(by_file.values())[:SHOWN])
+
+
+def some(names: Sequence[str]) -> str:
+    return ", ".join(names[:5]) + (", ..." if len(names) > 5 else "")

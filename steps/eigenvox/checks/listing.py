@@ -1,0 +1,83 @@
+"""What a part of the data says that it holds, before any audio or matrix is looked at."""
+
+import gc
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+from eigenvox.checks.faults import Findings, Table
+from eigenvox.errors import EigenvoxError
+from eigenvox.io.segments import Segment, parse_segment
+
+PARTS = ("train", "enroll", "test")
+ALL_PARTS = ",".join(PARTS)
+
+
+class Listing(NamedTuple):
+    directory: Path
+    is_audio: bool
+    sources: Table  # wav.scp or feats.scp
+    utterances: Table  # segments, or else the same as `sources`
+    segments: dict[str, Segment] | None
+    vad: Table | None
+
+    def wanted(self) -> Iterable[str]:
+        """The sources that some utterance needs."""
+        values = self.sources.values
+        if self.segments is not None:
+            return (values[segment.recording] for segment in self.segments.values())
+        marks = self.vad.values if self.vad else {}
+        return [*values.values(), *(marks[key] for key in values if key in marks)]
+
+
+def directories(data: Path) -> list[Path]:
+    return [data, *(data / name for name in (*PARTS, "conditions"))]
+
+
+def read_listings(data: Path, parts: str, use_feats: bool, findings: Findings) -> dict[str, Listing]:
+    names = parts.split(",")
+    if not set(names) <= set(PARTS):
+        raise EigenvoxError(f"--parts takes some of {ALL_PARTS}, not {parts!r}")
+    if not data.is_dir():
+        raise EigenvoxError(f"{data} is not a directory: it should hold {', '.join(names)} and trials")
+    gc.disable()  # millions of small records, and no cycles among them
+    return {name: _read_listing(data / name, use_feats, findings) for name in PARTS if name in names}
+
+
+def _read_listing(directory: Path, use_feats: bool, findings: Findings) -> Listing:
+    wav, feats, vad = (directory / name for name in ("wav.scp", "feats.scp", "vad.scp"))
+    is_audio = not use_feats and (wav.exists() or not feats.exists())
+    sources = findings.table(wav if is_audio else feats)
+    _require(sources, findings)
+    if not is_audio:
+        return Listing(
+            directory, False, sources, sources, None, findings.table(vad) if vad.exists() else None
+        )
+    if not (directory / "segments").exists():
+        return Listing(directory, True, sources, sources, None, None)
+
+    table = findings.table(directory / "segments")
+    _require(table, findings)
+    segments = {}
+    for key, value in table.values.items():
+        try:
+            segment = parse_segment(f"{key} {value}")
+        except EigenvoxError as error:
+            findings.at(table, key, str(error))
+            continue
+        if segment.recording in sources.values:
+            segments[key] = segment
+        elif sources.lines and segment.recording not in sources.lines:
+            findings.at(table, key, f"the recording {segment.recording} of {key} is not in wav.scp")
+    return Listing(directory, True, sources, table, segments, None)
+
+
+def _require(table: Table, findings: Findings) -> None:
+    if not table.lines:
+        problem = "the table has no entries" if table.path.exists() else "the file is missing"
+        findings.fault(table.path, 0, problem, curable=False)
+
+
+def sources_of(listings: Iterable[Listing]) -> dict[str, bool]:
+    """Each source once, with whether it is audio, in an order that every job agrees on."""
+    return {source: listing.is_audio for listing in listings for source in listing.wanted()}

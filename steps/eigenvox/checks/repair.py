@@ -1,0 +1,71 @@
+"""Write what passed the checks as a --data directory, and account for the rest."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from eigenvox.checks.data import Checked
+from eigenvox.checks.faults import Findings, some
+from eigenvox.checks.output import write_protocol
+from eigenvox.checks.trials import select
+from eigenvox.checks.utterances import Part
+from eigenvox.errors import EigenvoxError, listing
+from eigenvox.io.alignments import ctm_lines
+from eigenvox.io.datadir import DataDir, read_ctms, read_tables, write_data_dir
+from eigenvox.io.text import write_table
+from eigenvox.io.trials import write_trials
+
+
+def refuse_incurable(checked: Checked, findings: Findings) -> None:
+    faults = sorted(findings.faults)
+    if incurable := [fault.text for fault in faults if not fault.curable]:
+        raise EigenvoxError(f"leaving things out cannot mend these:{listing(incurable)}")
+    emptied = [f"{name}/" for name, part in checked.parts.items() if not part.utterances]
+    if emptied or (checked.protocol and not checked.protocol.usable.any()):
+        texts = [fault.text for fault in faults]
+        raise EigenvoxError(f"nothing would be left of {some(emptied) or 'the trials'}:{listing(texts)}")
+
+
+def write_repaired(out: Path, checked: Checked, findings: Findings) -> Iterator[str]:
+    """Yields the lines of the account."""
+    dropped = out / "dropped"
+    repaired = {name: _repaired(part, findings) for name, part in checked.parts.items()}
+    for leftover in [*dropped.glob("*"), *out.glob("conditions/*")]:
+        leftover.unlink()
+    if findings.faults:
+        yield f"faults: {len(findings.faults)}, all in {dropped / 'faults.txt'}" + findings.write(
+            dropped / "faults.txt"
+        )
+    for name, part in checked.parts.items():
+        write_data_dir(out / name, repaired[name])
+        listed = part.listing.utterances.lines
+        lost = sorted(listed.keys() - part.utterances.keys())
+        if lost:
+            write_table(dropped / name, dict.fromkeys(lost, ""))
+        yield _account(f"{name} utterances", len(lost), len(listed), dropped / name)
+    if protocol := checked.protocol:
+        written = write_protocol(out, protocol)
+        unusable = ~protocol.usable
+        yield _account("trials", int(unusable.sum()), len(unusable), dropped / "trials")
+        if unusable.any():
+            write_trials(dropped / "trials", select(protocol.trials, unusable))
+            yield "Results on this copy are not comparable with results on the whole trial list."
+        for name in protocol.conditions:
+            if out / "conditions" / name not in written:
+                yield f"dropped the condition {name}, which has no trials left"
+
+
+def _account(things: str, lost: int, total: int, path: Path) -> str:
+    return f"dropped {lost} of {total} {things}, listed in {path}" if lost else f"kept all {total} {things}"
+
+
+def _repaired(part: Part, findings: Findings) -> DataDir:
+    directory = part.listing.directory
+    tables = read_tables(directory, lambda path: findings.table(path).values)
+    tables["spk2gender"] = part.genders
+    tables["utt2spk"] = {key: u.speaker for key, u in part.utterances.items() if u.speaker}
+    if directory.name == "train":
+        tables["utt2session"] = {key: u.session for key, u in part.utterances.items() if u.session}
+    ctms = read_ctms(directory) | {"speech.ctm": {}, "phones.ctm": {}}
+    for name, alignments in part.alignments.items():
+        ctms[name] = {key: ctm_lines(key, spans) for key, spans in alignments.items()}
+    return DataDir(tables, ctms).subset(part.utterances.keys())

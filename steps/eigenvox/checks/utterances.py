@@ -1,0 +1,139 @@
+"""Hold a part's listing to what its sources really hold."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Annotated
+
+from eigenvox.checks.faults import Findings, Table
+from eigenvox.checks.listing import Listing
+from eigenvox.checks.probes import FRAMES_A_SECOND, Probe
+from eigenvox.errors import EigenvoxError
+from eigenvox.io.alignments import Span
+from eigenvox.io.audio import CHOOSE_CHANNEL
+from eigenvox.io.segments import OVERSHOOT_SECONDS, Segment
+from eigenvox.options import Range
+
+
+@dataclass(frozen=True)
+class Needs:
+    """What the experiment asks of the data."""
+
+    channel: Annotated[int, "the channel, from 1, where segments name none; 0 is no choice", Range(0)] = 0
+    sample_rate: Annotated[int, "audio below this rate is a fault; 0 accepts any", Range(0)] = 0
+    use_feats: Annotated[bool, "take feats.scp even where there is a wav.scp"] = False
+
+
+@dataclass(slots=True)
+class Utterance:
+    source: str
+    probe: Probe
+    segment: Segment | None
+    start: float
+    end: float
+    channel: int  # the chosen one; 0 where there is no choice
+    vad: str = ""
+    vad_stamp: str = ""
+    speaker: str = ""
+    session: str = ""
+
+
+@dataclass
+class Part:
+    listing: Listing
+    utterances: dict[str, Utterance]  # those that can be used
+    speakers: set[str] = field(default_factory=set)  # all that are named
+    genders: dict[str, str] = field(default_factory=dict)
+    alignments: dict[str, dict[str, list[Span]]] = field(default_factory=dict)  # by file name
+
+
+def check_utterances(listing: Listing, probes: Mapping[str, Probe], needs: Needs, findings: Findings) -> Part:
+    def probed(table: Table, key: str) -> Probe | None:
+        probe = probes.get(table.values[key])
+        if probe is None:
+            raise EigenvoxError(
+                f"{table.path}:{table.lines[key]}: {key} is in no probe file: run every job of "
+                "check_audio.py again, with the same --parts and --use-feats"
+            )
+        if probe.error:
+            findings.at(table, key, f"{key}: {probe.error}")
+        return None if probe.error else probe
+
+    sources, segments = listing.sources, listing.segments
+    keys = sources.values if segments is None else dict.fromkeys(s.recording for s in segments.values())
+    readable = {key: probe for key in keys if (probe := probed(sources, key))}
+    if not listing.is_audio:
+        utterances = _matrices(sources, readable, findings)
+        if vad := listing.vad:
+            marks = {key: probed(vad, key) for key in utterances if key in vad.values}
+            utterances = _with_vad(utterances, sources, vad, marks, findings)
+        return Part(listing, utterances)
+
+    for key, probe in list(readable.items()):
+        if probe.rate < needs.sample_rate:
+            problem = f"{key} is sampled at {probe.rate} Hz, below the {needs.sample_rate} Hz asked for"
+            findings.at(sources, key, f"{problem}: set --sample-rate {probe.rate}, or leave it out")
+            del readable[key]
+    return Part(listing, _cuts(listing, readable, needs.channel, findings))
+
+
+def _cuts(
+    listing: Listing, readable: dict[str, Probe], default: int, findings: Findings
+) -> dict[str, Utterance]:
+    utterances = {}
+    entries: Mapping[str, Segment | None] = listing.segments or {}
+    for key, segment in (dict.fromkeys(readable) if listing.segments is None else entries).items():
+        _, recording, start, end, channel = segment or (key, key, 0, -1, 0)
+        if (probe := readable.get(recording)) is None:
+            continue
+        channel = channel or (default if probe.channels > 1 else 0)
+        if start >= probe.seconds or end > probe.seconds + OVERSHOOT_SECONDS:
+            problem = f"{key} runs from {start:g} to {end:g} s, but {recording} lasts {probe.seconds:g} s"
+            findings.at(listing.utterances, key, problem)
+        elif channel > probe.channels:
+            problem = f"{key} needs channel {channel}, but its audio has only {probe.channels}"
+            findings.at(listing.utterances, key, f"{problem} (--channel counts from 1, segments from 0)")
+        elif probe.distinct_channels and not channel:
+            findings.at(listing.utterances, key, f"{key}: {CHOOSE_CHANNEL}", curable=False)
+        else:
+            end = probe.seconds if end < 0 else min(end, probe.seconds)
+            utterances[key] = Utterance(
+                listing.sources.values[recording], probe, segment, start, end, channel
+            )
+    return utterances
+
+
+def _matrices(feats: Table, readable: dict[str, Probe], findings: Findings) -> dict[str, Utterance]:
+    dims = Counter(probe.dim for probe in readable.values() if probe.dim)
+    usual = max(dims, key=dims.__getitem__, default=0)
+    utterances = {}
+    for key, probe in readable.items():
+        if not probe.dim:
+            findings.at(feats, key, f"{key} is a vector, not a matrix of features")
+        elif probe.dim != usual:
+            findings.at(feats, key, f"{key} has {probe.dim} dimensions, where most have {usual}")
+        else:
+            utterances[key] = Utterance(feats.values[key], probe, None, 0, probe.seconds, 0)
+    return utterances
+
+
+def _with_vad(
+    utterances: dict[str, Utterance],
+    feats: Table,
+    vad: Table,
+    marks: dict[str, Probe | None],
+    findings: Findings,
+) -> dict[str, Utterance]:
+    for key, utterance in utterances.items():
+        if key not in vad.lines:
+            findings.at(feats, key, f"{key} is not in vad.scp")
+        elif (probe := marks.get(key)) is None:
+            continue
+        elif probe.dim:
+            findings.at(vad, key, f"{key} is a matrix, not a vector of speech marks")
+        elif probe.seconds != utterance.end:
+            found, frames = (round(seconds * FRAMES_A_SECOND) for seconds in (probe.seconds, utterance.end))
+            findings.at(vad, key, f"{key} has {found} speech marks for {frames} frames")
+        else:
+            utterance.vad, utterance.vad_stamp = vad.values[key], probe.stamp
+    return {key: utterance for key, utterance in utterances.items() if utterance.vad}

@@ -1,0 +1,45 @@
+#!/usr/bin/env python3
+"""Write a copy of a --data directory without what cannot be used.
+
+OUT/dropped/ lists the faults, and the utterances and trials that they cost.
+"""
+
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Annotated
+
+from eigenvox import log
+from eigenvox.checks.data import check_data
+from eigenvox.checks.faults import Findings
+from eigenvox.checks.listing import ALL_PARTS, directories, read_listings, sources_of
+from eigenvox.checks.probes import probe_source
+from eigenvox.checks.repair import refuse_incurable, write_repaired
+from eigenvox.checks.utterances import Needs
+from eigenvox.cli import run
+from eigenvox.io.datadir import refuse_overwrite
+from eigenvox.options import Range
+
+
+def main(
+    data: Annotated[Path, "holds train/, enroll/, test/ and trials"],
+    out: Annotated[Path, "where the repaired copy goes"],
+    *,
+    parts: Annotated[str, "the parts to repair"] = ALL_PARTS,
+    needs: Needs,
+    nj: Annotated[int, "how many recordings to look at at once", Range(1, 256)] = 4,
+) -> None:
+    refuse_overwrite(directories(data), directories(out))
+    findings = Findings()
+    listings = read_listings(data, parts, needs.use_feats, findings)
+    sources = sources_of(listings.values())
+    with ThreadPoolExecutor(nj) as pool:
+        probes = dict(
+            zip(sources, log.progress(pool.map(probe_source, sources, sources.values())), strict=True)
+        )
+    checked = check_data(data, listings, probes, needs, findings)
+    refuse_incurable(checked, findings)
+    log.info("\n".join(write_repaired(out, checked, findings)))
+
+
+if __name__ == "__main__":
+    run(main)
