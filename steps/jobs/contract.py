@@ -1,6 +1,6 @@
 """Kaldi's $cmd contract: `[options] [JOB=1:N] [options] log command...`, and the exit status 0 or 1.
 
-Launchers start hundreds of times, so this directory does without re, pathlib, typing and subprocess where it can.
+Launchers start hundreds of times, so run.py and what it imports do without re, pathlib and subprocess.
 """
 
 import os
@@ -13,6 +13,7 @@ RECIPE = os.path.dirname(os.path.dirname(JOBS))
 WRAPPER = os.path.join(JOBS, "job.sh")
 PROGRAM = os.path.basename(sys.argv[0])
 WHITE_SPACE = frozenset(" \t\n\r\f\v")
+MOST_JOBS = 10_000  # their indices fit in a pipe's buffer
 VALUE_COUNTS = {"-V": 0, "-pe": 2}  # GridEngine's; every other option has one value
 
 
@@ -43,7 +44,7 @@ class Batch:
             word = words.pop(0)
             if word.startswith("--") and "=" in word:
                 option, _, value = word.partition("=")
-            elif word.startswith("--") and words and words[0].startswith("--"):
+            elif word.startswith("--") and words and is_no_value(words[0]):
                 option, value = word, ""
             else:
                 count = VALUE_COUNTS.get(word, 1)
@@ -52,12 +53,11 @@ class Batch:
             self.options.append((option, value))
 
     def _read_range(self, words: list[str]) -> None:
-        name, _, span = words[0].partition("=") if words else ("", "", "")
-        ends = span.split(":")
-        if name.isidentifier() and len(ends) <= 2 and all(end.isdecimal() for end in ends):
-            self.name, self.indices = name, range(int(ends[0]), int(ends[-1]) + 1)
-            if not self.indices or self.indices[0] < 1:
-                raise LaunchError(f"invalid range {words[0]}: it must start at 1 or above, and not fall")
+        if words and (found := split_range(words[0])):
+            self.name, first, last = found
+            if not 1 <= first <= last < first + MOST_JOBS:
+                raise LaunchError(f"invalid range {words[0]}: count up from 1 or more, to {MOST_JOBS} jobs")
+            self.indices = range(first, last + 1)
             del words[0]
 
     def take(self, *names: str) -> list[str]:
@@ -69,8 +69,14 @@ class Batch:
     def _take_counts(self, *names: str) -> list[int]:
         return [positive(value, names[0]) for value in self.take(*names)]
 
-    def log_of(self, index: object) -> str:
+    def log_of(self, index: int) -> str:
         return self.log.replace(self.name, str(index)) if self.name else self.log
+
+    def command_of(self, index: int) -> str:
+        return self.command.replace(self.name, str(index)) if self.name else self.command
+
+    def log_directory(self) -> str:
+        return os.path.join(working_directory(), os.path.dirname(self.log_of(self.indices[0])))
 
     def variables(self) -> dict[str, str]:
         """What job.sh needs to know. No shell reads these values on the way, so they may hold anything."""
@@ -84,23 +90,31 @@ class Batch:
             "EIGENVOX_JOB_THREADS": str(self.threads),
         }
 
-    def remote_command(self) -> str:
-        """The shell command that runs a job on another host, given job.sh's arguments after it."""
-        assignments = [quote(f"{name}={value}") for name, value in self.variables().items()]
-        return " ".join(["exec env", *assignments, "bash", quote(WRAPPER)])
-
     def clear_logs(self) -> None:
         """Old logs are unlinked, so that a job that outlived its run cannot write in the new ones."""
         for log in map(self.log_of, self.indices):
             os.makedirs(os.path.dirname(log) or ".", exist_ok=True)
-            if os.path.isfile(log) and not os.path.abspath(log).startswith("/dev/"):
+            if os.path.isfile(log) and not os.path.islink(log):
                 os.unlink(log)
 
     def explain(self, index: int, reason: str) -> None:
         """Close the log of a job that could not say itself why it failed."""
         with open(self.log_of(index), "ab") as log:
-            opening = "" if log.tell() else f"# {self.command.replace(self.name or chr(0), str(index))}\n"
+            opening = "" if log.tell() else f"# {self.command_of(index)}\n"
             log.write(os.fsencode(f"{opening}# Ended (code 1): {reason}\n"))
+
+
+def split_range(word: str) -> tuple[str, int, int] | None:
+    """The name, first and last index of JOB=1:4 or JOB=3."""
+    name, _, span = word.partition("=")
+    ends = span.split(":")
+    is_range = name.isidentifier() and len(ends) <= 2 and all(end.isdecimal() for end in ends)
+    return (name, int(ends[0]), int(ends[-1])) if is_range else None
+
+
+def is_no_value(word: str) -> bool:
+    """Whether the option before this word stands alone, as sbatch's --exclusive does."""
+    return word.startswith("--") or (":" in word and split_range(word) is not None)
 
 
 def positive(text: str, what: str) -> int:
@@ -143,4 +157,6 @@ def launch(run: Callable[[Batch], list[int]], usage: str | None) -> None:
     except (LaunchError, OSError) as error:
         sys.exit(f"{PROGRAM}: {error}")
     if failed:
-        sys.exit(f"{PROGRAM}: {len(failed)} / {len(batch.indices)} failed, log is in {batch.log_of(failed[0])}")
+        sys.exit(
+            f"{PROGRAM}: {len(failed)} / {len(batch.indices)} failed, log is in {batch.log_of(failed[0])}"
+        )

@@ -9,6 +9,7 @@ if [ -n "$EIGENVOX_JOB_NAME" ]; then
   log=${log//$EIGENVOX_JOB_NAME/$index} command=${command//$EIGENVOX_JOB_NAME/$index}
 fi
 cd -- "$EIGENVOX_JOB_DIR" || exit 1
+case $log in */*) [ -d "${log%/*}/" ] || mkdir -p -- "${log%/*}" ;; esac # NFS may not show it yet
 exec 4>&1 >>"$log" || exit 1
 exec 2>&1
 
@@ -21,7 +22,12 @@ stop_job() {
   kill -KILL -- "-$job"
 } 2>/dev/null
 
-printf '# cd %q && . %q && ( %s )\n' "$PWD" "$path_sh" "${command//$'\n'/$'\n# '}"
+newline=$'\n'
+case $command in
+  *"$newline"* | *"#"*) printf -v shown 'bash -c %q' "$command" ;;
+  *) shown="( $command )" ;;
+esac
+printf '# cd %q && . %q && %s\n' "$PWD" "$path_sh" "$shown"
 echo "# Started at $(date) on $HOSTNAME"
 echo "#"
 
@@ -33,7 +39,7 @@ set -m # Process groups of their own, so that a whole pipeline can be stopped.
   set --
   . "$path_sh"
   export {OMP,OPENBLAS,MKL,BLIS}_NUM_THREADS="$threads" VECLIB_MAXIMUM_THREADS="$threads"
-  exec bash -c -- "$command"
+  exec bash --norc -c -- "$command"
 ) </dev/null 4>&- &
 job=$! watcher=''
 if [ -n "$watched" ]; then
@@ -61,5 +67,5 @@ fi
 kill -KILL -- "-$job" ${watcher:+"-$watcher"} 2>/dev/null
 echo "# Accounting: time=$SECONDS threads=$threads"
 echo "# Ended (code $code) at $(date), elapsed time $SECONDS seconds"
-echo "ended $index $code" >&4
+printf '\nended %s %s\n' "$index" "$code" >&4
 [ "$code" -eq 0 ]

@@ -11,6 +11,8 @@ from contract import RECIPE, Batch, LaunchError, stop_signals
 
 LIFELINE = 9
 SECONDS_TO_STOP = 10
+# Naming the shell spares GNU parallel a search of the process table.
+PARALLEL_VARIABLES = {"PARALLEL_HOME": ".", "PARALLEL_SHELL": "bash", "PERL_BADLANG": "0"}
 
 
 def gnu_parallel() -> str | None:
@@ -19,35 +21,39 @@ def gnu_parallel() -> str | None:
         path = os.path.join(directory, "parallel")
         if os.path.isfile(path) and os.access(path, os.X_OK):
             with open(path, "rb") as program:
-                return path if program.read(2) == b"#!" else None
+                return os.path.abspath(path) if program.read(2) == b"#!" else None
     return None
 
 
-def parallel_command(program: str, slots: int, line: str, *options: str) -> list[str]:
-    return [program, "--plain", "--will-cite", "--ungroup", f"--jobs={slots}", *options, line]
-
-
 def job_line(start: str) -> str:
-    """The echo fails once the launcher is gone, so that no more jobs start."""
-    return f"echo && exec {start} <&{LIFELINE} {LIFELINE}<&-"
+    """The shell command for job {}. Its echo fails once the launcher is gone, so that no more jobs start."""
+    restore = 'cd "$EIGENVOX_JOB_DIR" && export TMPDIR="$EIGENVOX_JOB_TMPDIR"'
+    return f"echo && {restore} && exec {start} <&{LIFELINE} {LIFELINE}<&-"
 
 
-def _parallel_variables(batch: Batch) -> dict[str, str]:
-    """Spare GNU parallel the search for its shell, and keep what it learns of the system out of ~/.parallel."""
-    home = os.path.join(RECIPE, ".venv", "cache", "parallel")
-    try:
-        os.makedirs(home, exist_ok=True)
-    except OSError:
-        home = os.path.abspath(os.path.dirname(batch.log_of(batch.indices[0])))
-    return {"PARALLEL_HOME": home, "PARALLEL_SHELL": "bash"}
+def single_command(batch: Batch, line: str) -> list[str]:
+    return ["bash", "-c", line.replace("{}", str(batch.indices[0])).replace("{%}", "1")]
 
 
-def _start(command: list[str], variables: dict[str, str], descriptors: dict[int, int]) -> int:
+def parallel_command(program: str, slots: int, line: str, *options: str) -> list[str]:
+    return [program, "--plain", "--will-cite", "--ungroup", "--tmpdir=.", f"--jobs={slots}", *options, line]
+
+
+def _scratch_directory(batch: Batch) -> str:
+    """Where GNU parallel runs, and keeps what it has learnt of this system: a slow probe, made only once."""
+    cache = os.path.join(RECIPE, ".venv", "cache", "parallel")
+    if os.access(os.path.join(RECIPE, ".venv"), os.W_OK):
+        os.makedirs(cache, exist_ok=True)
+    return cache if os.access(cache, os.W_OK) else batch.log_directory()
+
+
+def _start(command: list[str], directory: str, variables: dict[str, str], descriptors: dict[int, int]) -> int:
     """In a session of its own, so that signals reach the jobs in one way only."""
     if child := os.fork():
         return child
     try:
         os.setsid()
+        os.chdir(directory)
         signal.signal(signal.SIGPIPE, signal.SIG_DFL)
         for number in stop_signals():
             signal.signal(number, signal.SIG_DFL)
@@ -61,13 +67,25 @@ def _start(command: list[str], variables: dict[str, str], descriptors: dict[int,
         os._exit(1)
 
 
-def run_pool(batch: Batch, command: list[str], variables: dict[str, str], why_lost: str) -> list[int]:
-    """Feed the indices to `command`, a line each, and return those of the jobs that failed."""
+def _dismiss(scheduler: int) -> None:
+    """End GNU parallel or xargs, and its helpers, but leave the wrappers time to close their logs."""
+    os.kill(scheduler, signal.SIGKILL)
+    try:  # noqa: SIM105 (contextlib is slow to import)
+        os.killpg(scheduler, signal.SIGTERM)
+    except OSError:
+        pass
+
+
+def run_pool(batch: Batch, command: list[str], variables: dict[str, str], why_lost: str) -> dict[int, int]:
+    """Feed the indices to `command`, a line each, and return the status of each job that reported one."""
     batch.clear_logs()
     signal.pthread_sigmask(signal.SIG_BLOCK, stop_signals())
     (indices, feed), (reports, report), (lifeline, held) = os.pipe(), os.pipe(), os.pipe()
-    variables = {**variables, **_parallel_variables(batch)}
-    child = _start(command, variables, {0: indices, 1: report, LIFELINE: lifeline})
+    os.write(feed, "".join(f"{index}\n" for index in batch.indices).encode())
+    os.close(feed)
+    variables = variables | batch.variables() | PARALLEL_VARIABLES
+    variables["EIGENVOX_JOB_TMPDIR"] = os.environ.get("TMPDIR", "/tmp")
+    child = _start(command, _scratch_directory(batch), variables, {0: indices, 1: report, LIFELINE: lifeline})
     for descriptor in (indices, report, lifeline):
         os.close(descriptor)
     stopped = False
@@ -80,15 +98,14 @@ def run_pool(batch: Batch, command: list[str], variables: dict[str, str], why_lo
         if not stopped:
             stopped = True
             os.close(held)
-            os.kill(child, signal.SIGKILL)
+            if len(batch.indices) > 1:
+                _dismiss(child)
             signal.signal(signal.SIGALRM, give_up)
             signal.alarm(SECONDS_TO_STOP)
 
     for number in stop_signals():
         signal.signal(number, stop)
     signal.pthread_sigmask(signal.SIG_UNBLOCK, stop_signals())
-    with open(feed, "w") as stream:
-        stream.writelines(f"{index}\n" for index in batch.indices)
     with open(reports, "rb") as lines:
         codes = {int(words[1]): int(words[2]) for words in map(bytes.split, lines) if words[:1] == [b"ended"]}
     signal.pthread_sigmask(signal.SIG_BLOCK, stop_signals())
@@ -98,4 +115,4 @@ def run_pool(batch: Batch, command: list[str], variables: dict[str, str], why_lo
     for index in batch.indices:
         if index not in codes:
             batch.explain(index, why_lost)
-    return [index for index in batch.indices if codes.get(index) != 0]
+    return codes

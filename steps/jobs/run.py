@@ -13,7 +13,7 @@ import os
 import sys
 
 from contract import Batch, launch
-from pool import gnu_parallel, job_line, parallel_command, run_pool
+from pool import gnu_parallel, job_line, parallel_command, run_pool, single_command
 
 
 def usable_cores() -> int:
@@ -24,12 +24,13 @@ def run(batch: Batch) -> list[int]:
     slots = min(batch.most_at_once, max(1, usable_cores() // batch.threads))
     line = job_line('bash "$EIGENVOX_JOB_WRAPPER" {} watched')
     if len(batch.indices) == 1:
-        command = ["bash", "-c", "read -r index && " + line.format('"$index"')]
+        command = single_command(batch, line)
     elif parallel := gnu_parallel():
         command = parallel_command(parallel, slots, line)
     else:
-        command = ["xargs", "-n", "1", "-P", str(slots), "bash", "-c", line.format('"$0"')]
-    return run_pool(batch, command, batch.variables(), "the job's wrapper was killed, or could not start.")
+        command = ["xargs", "-n", "1", "-P", str(slots), "bash", "-c", line.replace("{}", '"$0"')]
+    codes = run_pool(batch, command, {}, "the job's wrapper was killed, or could not start.")
+    return [index for index in batch.indices if codes.get(index) != 0]
 
 
 if __name__ == "__main__":

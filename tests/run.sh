@@ -1,0 +1,15 @@
+#!/usr/bin/env bash
+# Usage: tests/run.sh [pytest arguments]
+# Set up the environment, then run the linters, the type checker and the tests.
+set -euo pipefail
+unset CDPATH
+cd -- "$(dirname -- "$0")/.."
+steps/setup_env.sh all
+# shellcheck source=path.sh
+. ./path.sh
+
+ruff check steps local tests
+ruff format --check steps local tests
+python3 -m mypy
+find ./*.sh steps local tests -name '*.sh' -exec shellcheck --external-sources .ci/run {} +
+python3 -m pytest --numprocesses 2 "$@"
