@@ -10,7 +10,8 @@ DASH = "\N{EN DASH}"
 class Cell(NamedTuple):
     text: str
     aside: str = ""  # smaller, after the text
-    style: str = ""  # a CSS class: best, main or published
+    style: str = ""  # a CSS class: best, main, soft or published
+    whisker: tuple[float, ...] = ()  # an interval's low end, estimate and high end, as shares of an axis
 
 
 class Table(NamedTuple):
@@ -77,7 +78,7 @@ def number(value: float | None, form: str = ".2f") -> str:
 
 
 def span(ends: Sequence[float] | None, form: str = ".2f") -> str:
-    return f"{ends[0]:{form}} to {ends[1]:{form}}" if ends else ""
+    return f"{ends[0]:{form}} to {ends[1]:{form}}" if ends else DASH
 
 
 def cells(*texts: str) -> list[Cell]:
@@ -133,6 +134,6 @@ def _aligned(table: Table, rows: list[list[str]]) -> list[list[str]]:
 
 
 def _escape(text: str) -> str:
-    """An underscore inside a word means nothing to Markdown, and systems' names read better without escapes."""
+    """An underscore inside a word means nothing to Markdown, so systems' names need no escapes."""
     special = r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])|^[#+-](?=[ #])"
     return re.sub(special, r"\\\g<0>", " ".join(text.split()))

@@ -80,7 +80,7 @@ def _table(table: Table) -> str:
     def row(tag: str, cells: list[Cell]) -> str:
         kinds = ["name" if at < table.labels else "number" for at in range(len(cells))]
         parts = (
-            f'<{tag} class="{kind} {cell.style}">{escape(cell.text)}{_small(cell.aside)}</{tag}>'
+            f'<{tag} class="{kind} {cell.style}">{_content(cell)}</{tag}>'
             for kind, cell in zip(kinds, cells, strict=True)
         )
         return f"<tr>{''.join(parts)}</tr>\n"
@@ -98,6 +98,15 @@ def _table(table: Table) -> str:
         f'<h3>{escape(table.title)}</h3><div class="scroll" tabindex="0">'
         f"<table><thead>{head}</thead><tbody>{body}</tbody></table></div>{note}\n"
     )
+
+
+def _content(cell: Cell) -> str:
+    content = escape(cell.text) + _small(cell.aside)
+    if not cell.whisker:
+        return content
+    low, estimate, high = cell.whisker
+    marks = f'<i style="left:{low:.1%};right:{1 - high:.1%}"></i><b style="left:{estimate:.1%}"></b>'
+    return f'{content}<span class="whisker">{marks}</span>'
 
 
 def _plot(plot: Plot) -> str:

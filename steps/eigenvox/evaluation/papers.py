@@ -8,9 +8,10 @@ from typing import Any
 from eigenvox.errors import EigenvoxError
 from eigenvox.evaluation.document import DASH, Block, Cell, Plot, Plots, Section, Table, cells, number
 from eigenvox.evaluation.plots import det_plot
-from eigenvox.evaluation.results import ALL, Figures, System
+from eigenvox.evaluation.results import ALL, GENDER_COLUMNS, Figures, System
 from eigenvox.evaluation.shapes import check_shape
 
+PAPER = "paper, other data"
 ROW = {"labels": [str], "of": [str], "published?": [str]}
 TABLE = {
     "title": str,
@@ -19,6 +20,7 @@ TABLE = {
     "groups?": [str],
     "published?": [str],
     "note?": str,
+    "legend_headings?": bool,
     "rows": [ROW],
 }
 SHAPE = {"title": str, "source": str, "table?": [TABLE], "det?": [{"title": str, "systems": [str]}]}
@@ -70,7 +72,7 @@ def read_layout(path: Path) -> Figures:
 
 def section(layout: Figures, systems: Mapping[str, System], analyses: Figures) -> Section:
     blocks: list[Block] = [
-        f"The shaded columns are the paper's own figures, from other data ({layout['source']}). "
+        f"The paper's figures are from other data ({layout['source']}). "
         "Compare trends with ours, not values. A dash marks what was not run or not published."
     ]
     plots: list[Plot] = []
@@ -80,7 +82,7 @@ def section(layout: Figures, systems: Mapping[str, System], analyses: Figures) -
             continue
         blocks.append(_eer_table(table, systems))
         for at, group in enumerate(table.get("groups") or [""]):
-            labelled = {", ".join(row["labels"]): row["of"][at] for row in table["rows"]}
+            labelled = {_legend(table, row): row["of"][at] for row in table["rows"]}
             title = ", ".join(filter(None, [table["title"].partition(":")[0], group]))
             plots += _det(f"DET, {title}", labelled, systems, ALL)
     for figure in layout.get("det", []):
@@ -111,19 +113,17 @@ def eer_cells(systems: Sequence[System | None], column: str) -> list[Cell]:
 
 
 def _eer_table(table: Figures, systems: Mapping[str, System]) -> Table:
+    groups, published = table.get("groups", []), table.get("published", [])
     columns = list(next(iter(systems.values())).columns)
-    published = table.get("published", [])
-    header, rows = cells(*table["labels"]), []
-    # Groups go one under another: side by side, with every condition, no screen would hold them.
-    for at, group in enumerate(table.get("groups") or [""]):
+    if groups:  # side by side, which leaves no room for the genders
+        columns = [name for name in columns if name not in GENDER_COLUMNS.values()]
+    header, rows = cells(*table["labels"]), [cells(*row["labels"]) for row in table["rows"]]
+    for at, group in enumerate(groups or [""]):
+        header += [Cell(name, group or "our EER %") for name in columns] + _published(published, PAPER)
         ours = [eer_cells([systems.get(row["of"][at]) for row in table["rows"]], name) for name in columns]
-        for row, eers in zip(table["rows"], zip(*ours, strict=True), strict=True):
-            theirs = row["published"][at * len(published) : (at + 1) * len(published)]
-            rows.append([*cells(*[group] * bool(group), *row["labels"]), *eers, *_published(theirs)])
-    header = cells(*[""] * bool(table.get("groups"))) + header
-    labels = len(header)
-    header += [Cell(name, "our EER %") for name in columns] + _published(published, "paper, other data")
-    return Table(table["title"], header, rows, table.get("note", ""), labels)
+        for line, row, eers in zip(rows, table["rows"], zip(*ours, strict=True), strict=True):
+            line += [*eers, *_published(row["published"][at * len(published) : (at + 1) * len(published)])]
+    return Table(table["title"], header, rows, table.get("note", ""), len(table["labels"]))
 
 
 def _analysis_table(table: Figures, analyses: Figures) -> Table:
@@ -135,15 +135,20 @@ def _analysis_table(table: Figures, analyses: Figures) -> Table:
         + cells(
             *(number(_dig(analysis, table["kind"], row["of"][0], *path), form) for _, _, *path in columns)
         )
-        + _published(row["published"])
+        + _published([text * (at == 0) for text in row["published"]])
         for row in table["rows"]
-        for partition, analysis in (analyses or {"": {}}).items()
+        for at, (partition, analysis) in enumerate((analyses or {"": {}}).items())
     ]
     header = cells(*table["labels"], *["partition"] * several)
     labels = len(header)
     header += [Cell(name, group) for name, group, *_ in columns]
-    header += _published(table.get("published", []), "paper, other data")
+    header += _published(table.get("published", []), PAPER)
     return Table(table["title"], header, rows, table.get("note", ""), labels)
+
+
+def _legend(table: Figures, row: Figures) -> str:
+    headed = map(" ".join, zip(table["labels"], row["labels"], strict=True))
+    return ", ".join(headed if table.get("legend_headings") else row["labels"])
 
 
 def _published(texts: Sequence[str], group: str = "") -> list[Cell]:

@@ -20,6 +20,7 @@ from eigenvox.evaluation.results import Measured, System
 # Okabe and Ito's colours, which people with any common colour blindness can tell apart.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#333333")
 GREY = "#8a94a1"
+LOW, SQUARE = 2.8, 3.8  # heights in inches, for a width of 4
 DET_TICKS = (0.01, 0.1, 1, 2, 5, 10, 20, 40, 60, 80)
 matplotlib.rcdefaults()
 matplotlib.rcParams.update(
@@ -39,7 +40,7 @@ matplotlib.rcParams.update(
         "ytick.color": "#5b6675",
         "xtick.bottom": False,
         "ytick.left": False,
-        "xtick.major.pad": 1,
+        "xtick.major.pad": 2.5,
         "ytick.major.pad": 1,
     }
 )
@@ -54,7 +55,7 @@ def det_plot(title: str, measured: Mapping[str, Measured]) -> list[Plot]:
     low, high = (0.01 if min(eers) < 1.5 else 0.1), (80 if max(eers) > 25 else 60)
     ticks = [tick for tick in DET_TICKS if low <= tick <= high]
     places, labels = _probit(ticks), [f"{tick:g}" for tick in ticks]
-    axes = _axes("false accepts (%)", "misses (%)", height=3.8)
+    axes = _axes("false accepts (%)", "misses (%)", SQUARE)
     axes.plot(places[[0, -1]], places[[0, -1]], color="#c5ccd4", linewidth=0.8)
     legend = [key._replace(aside=f"EER {drawn[key.label][1]:.2f}%") for key in _keys(list(drawn))]
     for depth, (key, (curve, eer)) in enumerate(zip(legend, drawn.values(), strict=True)):
@@ -67,7 +68,7 @@ def det_plot(title: str, measured: Mapping[str, Measured]) -> list[Plot]:
 
 
 def distribution_plot(title: str, system: System) -> Plot:
-    axes = _axes("log-likelihood ratio" if system.calibrated else "score", "share of its kind (%)")
+    axes = _axes("log-likelihood ratio" if system.calibrated else "score", "share of its kind (%)", SQUARE)
     legend = [Key(kind, COLOURS[kind == "non-targets"]) for kind in system.densities]
     for key, shares in zip(legend, system.densities.values(), strict=True):
         outline = np.repeat(system.edges, 2), np.r_[0, np.repeat(100 * shares, 2), 0]
@@ -106,7 +107,7 @@ def _probit(percents: Sequence[float] | Array) -> Array:
     return np.array(list(map(NormalDist().inv_cdf, np.clip(np.divide(percents, 100), 1e-7, 1 - 1e-7))))
 
 
-def _axes(across: str, up: str, height: float = 2.8) -> Axes:
+def _axes(across: str, up: str, height: float = LOW) -> Axes:
     """Fixed margins and label positions spare Matplotlib its measuring passes."""
     axes = Figure((4, height)).add_axes((0.175, 0.48 / height, 0.795, 1 - 0.66 / height))
     axes.locator_params(nbins=5)

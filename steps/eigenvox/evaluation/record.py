@@ -73,7 +73,7 @@ def sections(run: Figures) -> list[Section]:
     return [
         Section("Subspace overlap", _angles(run.get("angles") or {})),
         Section("Training", _training(run.get("training") or [])),
-        Section("Time and memory", _expenses(run.get("stages") or [], run.get("training") or [])),
+        Section("Time and memory", _expenses(run.get("stages") or [])),
         Section("Skipped", [Bullets(run["skipped"])] if run.get("skipped") else []),
         Section("Reproducing this run", _recipe(run)),
     ]
@@ -99,32 +99,31 @@ def _training(models: list[Figures]) -> list[Block]:
     for model in models:
         if model.get("objective"):
             kinds.setdefault(model.get("kind") or model["name"], {})[model["name"]] = model["objective"]
-    plots = [series_plot(KINDS.get(kind, kind), kinds[kind], "iteration", "objective") for kind in kinds]
-    text = "The objective that EM raises, by iteration. Different kinds of model have different objectives."
-    return [text, Plots(plots)] if plots else []
-
-
-def _expenses(stages: list[Figures], models: list[Figures]) -> list[Block]:
-    blocks: list[Block] = []
-    if stages:
-        rows = [
-            cells(f"{spell(stage.get('stage'))} {spell(stage.get('name'))}".strip())
-            + cells(*(number(stage.get(key), form) for key, form in EXPENSES.items()))
-            for stage in stages
-        ]
-        blocks.append(Table("Stages", cells("stage", "wall s", "CPU s", "peak MiB", "jobs"), rows))
+    plots = [
+        series_plot(f"{KINDS.get(kind, kind)}: EM objective", kinds[kind], "iteration", "") for kind in kinds
+    ]
+    texts = ["Each kind of model has its own objective, so compare curves within a plot."] * bool(plots)
     timed = [model for model in models if model.get("kind") in ("fa", "ppca") and model.get("seconds")]
     fa, ppca = ([s for m in timed if m["kind"] == kind for s in m["seconds"]] for kind in ("fa", "ppca"))
     if sum(fa) and sum(ppca):
         fa_mean, ppca_mean = sum(fa) / len(fa), sum(ppca) / len(ppca)
-        blocks.append(
-            f"An iteration took {fa_mean:.3g} CPU seconds with FA and {ppca_mean:.3g} with PPCA, "
-            f"a ratio of {fa_mean / ppca_mean:.1f}. Madikeri's Fig. 3 has a ratio of 4, on other data and machines."
+        texts.append(
+            f"An iteration took {fa_mean:.3g} CPU seconds with FA and {ppca_mean:.3g} with PPCA, a ratio of "
+            f"{fa_mean / ppca_mean:.1f}. Madikeri's Fig. 3 has 4, on other data and machines."
         )
         seconds = {model["name"]: model["seconds"] for model in timed}
         title = "Time for each iteration, FA against PPCA"
-        blocks.append(Plots([series_plot(title, seconds, "iteration", "CPU seconds", from_zero=True)]))
-    return blocks
+        plots.append(series_plot(title, seconds, "iteration", "CPU seconds", from_zero=True))
+    return [*texts, Plots(plots)] if plots else []
+
+
+def _expenses(stages: list[Figures]) -> list[Block]:
+    rows = [
+        cells(f"{spell(stage.get('stage'))} {spell(stage.get('name'))}".strip())
+        + cells(*(number(stage.get(key), form) for key, form in EXPENSES.items()))
+        for stage in stages
+    ]
+    return [Table("Stages", cells("stage", "wall s", "CPU s", "peak MiB", "jobs"), rows)] if rows else []
 
 
 def _recipe(run: Figures) -> list[Block]:

@@ -10,6 +10,7 @@ from eigenvox.evaluation.document import (
     Cell,
     Document,
     Headline,
+    Plot,
     Plots,
     Section,
     Table,
@@ -23,9 +24,9 @@ from eigenvox.evaluation.results import ALL, Figures, System
 
 FEW = 6
 INTERVAL_NOTE = (
-    "The range is a 95% interval from a bootstrap over speakers; "
-    f"it needs {FEWEST_SPEAKERS} speakers with target trials."
+    f"Intervals come from a bootstrap over speakers, and need at least {FEWEST_SPEAKERS} with target trials."
 )
+DCF_HEADER = cells(*(f"minDCF{name[-2:]}" for name in COSTS))
 Systems = Mapping[str, System]
 
 
@@ -34,12 +35,17 @@ def report(
 ) -> Document:
     notices = [*(run.get("notices") or []), *_notices(systems, main)]
     best = _best(systems, main)
-    shown = [distribution_plot(name, systems[name]) for name in best[:3] if systems[name].densities]
+    shown = [
+        distribution_plot(f"Scores, {name}", systems[name]) for name in best[:3] if systems[name].densities
+    ]
+    plots = _det(systems, best) + shown
+    results: list[Block] = [results_table(systems, main), *[Plots(plots)] * bool(plots)]
+    if len(systems[main].columns) > 1:
+        results.append(trials_table(systems[main]))
     sections = [
         Section("Notices", [Bullets(notices)] if notices else []),
-        Section("Results", [results_table(systems, main), *_det(systems, best), trials_table(systems[main])]),
+        Section("Results", results),
         *(papers.section(layout, systems, run.get("analyses") or {}) for layout in layouts),
-        Section("Score distributions", [Plots(shown)] if shown else []),
         Section("Decisions", [*_calibration(systems), *_thresholds(systems, main)]),
         papers.other_analyses(layouts, run.get("analyses") or {}),
         *record.sections(run),
@@ -68,15 +74,26 @@ def results_table(systems: Systems, main: str) -> Table:
         ]
         return Table("Scores alone: the trials have no labels", cells("system", "trials", "no speech"), rows)
     columns = list(systems[main].columns)
-    eers = [papers.eer_cells(list(systems.values()), column) for column in columns]
-    rows = []
-    for (name, system), (eer, *by_column) in zip(systems.items(), zip(*eers, strict=True), strict=True):
-        interval = Cell(span(system.figures["eer_interval"]) or number(None), style="soft")
-        rows.append([names[name], eer, interval, *by_column, *_costs(system.figures["min_dcf"])])
-    header = [*cells("system", "EER %", "95% interval", *columns[1:]), *cells(*map(_dcf_name, COSTS))]
-    note = "Lower is better, and the lowest EER of each column is bold. " * (len(systems) > 1)
-    note += f"{', '.join(columns[1:])}: the EER of those trials alone. " * (len(columns) > 1)
+    ranked = sorted(systems, key=lambda name: systems[name].figures["eer"] or 0)
+    listed = [systems[name] for name in ranked]
+    eer, *by_column = (papers.eer_cells(listed, column) for column in columns)
+    rows = [
+        [names[name], *row, *dcf_cells(systems[name].figures["min_dcf"])]
+        for name, *row in zip(ranked, eer, interval_cells(listed), *by_column, strict=True)
+    ]
+    header = [*cells("system", "EER %", "95% interval", *columns[1:]), *DCF_HEADER]
+    note = f"Under {', '.join(columns[1:])} is the EER of those trials alone. " * (len(columns) > 1)
     return Table("Equal error rate and minimum detection cost", header, rows, note + INTERVAL_NOTE)
+
+
+def interval_cells(systems: Sequence[System]) -> list[Cell]:
+    """Each EER's interval, which the page also draws, on one axis from zero."""
+    figures = [(system.figures["eer"], system.figures["eer_interval"]) for system in systems]
+    top = max((max(eer, ends[1]) for eer, ends in figures if ends), default=0) or 1
+    return [
+        Cell(span(ends), "", "soft", (ends[0] / top, eer / top, ends[1] / top) if ends else ())
+        for eer, ends in figures
+    ]
 
 
 def trials_table(system: System) -> Table:
@@ -85,22 +102,16 @@ def trials_table(system: System) -> Table:
             name,
             *(number(figures[count], ",") for count in ("targets", "nontargets", "no_speech")),
             number(figures["eer"]),
-            span(figures["eer_interval"]) or number(None),
+            span(figures["eer_interval"]),
         )
-        + _costs(figures["min_dcf"])
+        + dcf_cells(figures["min_dcf"])
         for name, (figures, *_) in system.columns.items()
     ]
-    header = cells(
-        "trials", "targets", "non-targets", "no speech", "EER %", "95% interval", *map(_dcf_name, COSTS)
-    )
-    return Table("The main system, by condition", header, rows)
+    header = cells("trials", "targets", "non-targets", "no speech", "EER %", "95% interval")
+    return Table("The main system, by condition", header + DCF_HEADER, rows)
 
 
-def _dcf_name(costs: str) -> str:
-    return f"minDCF{costs[-2:]}"
-
-
-def _costs(dcf: Mapping[str, float] | None) -> list[Cell]:
+def dcf_cells(dcf: Mapping[str, float] | None) -> list[Cell]:
     return cells(*(number(dcf[name] if dcf else None, ".3f") for name in COSTS))
 
 
@@ -112,13 +123,13 @@ def _best(systems: Systems, main: str) -> list[str]:
 def _headlines(figures: Figures) -> list[Headline]:
     if figures["eer"] is None:
         return []
-    interval = span(figures["eer_interval"])
+    interval = figures["eer_interval"]
     dcf = figures["min_dcf"]
     lines = [
         Headline(
             "Equal error rate",
             f"{figures['eer']:.2f}%",
-            f"95% interval {interval}" if interval else "too few speakers for an interval",
+            f"95% interval {span(interval)}" if interval else "too few speakers for an interval",
         ),
         Headline("minDCF, SRE08 costs", f"{dcf['sre08']:.3f}", f"{dcf['sre10']:.3f} at SRE10 costs"),
     ]
@@ -141,16 +152,16 @@ def _notices(systems: Systems, main: str) -> list[str]:
     return notices
 
 
-def _det(systems: Systems, best: list[str]) -> list[Block]:
+def _det(systems: Systems, best: list[str]) -> list[Plot]:
     main = systems[best[0]]
     plots = []
     if len(systems) > 1:
         for column in main.columns:
-            title = f"DET, {column}" + ": the main system and the best others" * (len(systems) > FEW)
+            title = f"DET, {column}" + f": main and best {FEW - 1}" * (len(systems) > FEW)
             plots += det_plot(title, {name: systems[name].columns[column] for name in best})
     if len(systems) == 1 or len(main.columns) > 1:
         plots += det_plot(f"DET, {best[0]}", main.columns)
-    return [Plots(plots)] if plots else []
+    return plots
 
 
 def _calibration(systems: Systems) -> list[Block]:
@@ -158,7 +169,7 @@ def _calibration(systems: Systems) -> list[Block]:
         cells(name, column, number(figures["cllr"], ".3f"), number(figures["min_cllr"], ".3f"))
         + [
             c
-            for pair in zip(_costs(figures["actual_dcf"]), _costs(figures["min_dcf"]), strict=True)
+            for pair in zip(dcf_cells(figures["actual_dcf"]), dcf_cells(figures["min_dcf"]), strict=True)
             for c in pair
         ]
         for name, system in systems.items()
@@ -177,14 +188,15 @@ def _thresholds(systems: Systems, main: str) -> list[Block]:
     rows = [
         [
             *cells(name, f"{point['false_accept_percent']:g}", f"{point['threshold']:.6g}"),
-            Cell(number(point["miss_percent"]), "too few trials to tell" * point["too_few_trials"]),
+            Cell(number(point["miss_percent"])),
             *cells(f"{point['false_accepts']:,}", f"{point['misses']:,}"),
+            Cell("too few to tell", style="soft") if point["too_few_trials"] else Cell("enough"),
         ]
         for name, system in systems.items()
         if name == main or system.calibrated
         for point in system.columns[ALL].figures["thresholds"]
     ]
-    header = cells("system", "false accepts %", "threshold", "misses %", "false accepts", "misses")
+    header = cells("system", "false accepts %", "threshold", "misses %", "false accepts", "misses", "trials")
     note = (
         "Accept a score at or above the threshold. The thresholds were read off these same trials, and a row "
         f"with fewer than {ENOUGH_ERRORS} errors of either kind is only a rough guide."

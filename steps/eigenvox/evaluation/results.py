@@ -10,11 +10,12 @@ from eigenvox.arrays import Array
 from eigenvox.errors import EigenvoxError
 from eigenvox.evaluation.bootstrap import SpeakerBootstrap, interval
 from eigenvox.evaluation.metrics import COSTS, ENOUGH_ERRORS, Roc
+from eigenvox.io.datadir import gender_of
 from eigenvox.io.text import read_lines, read_table
 from eigenvox.io.trials import REJECT_SCORE, Trials, read_trials, rows_of
 
 ALL = "all trials"
-GENDERS = {"f": "female", "female": "female", "m": "male", "male": "male"}
+GENDER_COLUMNS = {"f": "female", "m": "male"}
 CURVE_POINTS = 120
 HISTOGRAM_BINS = 60
 
@@ -22,7 +23,7 @@ Figures = dict[str, Any]
 
 
 class Measured(NamedTuple):
-    """One system on one set of trials. Rates are in percent. Without both kinds of trial there is no curve."""
+    """One system on one set of trials. Rates are in percent. A curve needs both kinds of trial."""
 
     figures: Figures
     curve: tuple[Array, Array] | None = None  # false accepts and misses
@@ -113,11 +114,12 @@ def read_conditions(directory: Path, trials: Trials) -> dict[str, Array]:
 
 def read_gender_columns(path: Path, trials: Trials) -> dict[str, Array]:
     """A trial goes by its model's gender. A model that the table lacks is in neither column."""
-    table = read_table(path)
-    for model, gender in table.items():
-        if gender.lower() not in GENDERS:
-            raise EigenvoxError(f"{path}: the gender of {model} is {gender!r}: write m or f")
-    genders = np.array([GENDERS.get(table.get(model, "").lower(), "") for model in trials.models])
+    columns = {}
+    for model, word in read_table(path).items():
+        if not (gender := gender_of(word)):
+            raise EigenvoxError(f"{path}: the gender of {model} is {word!r}: write m or f")
+        columns[model] = GENDER_COLUMNS[gender]
+    genders = np.array([columns.get(model, "") for model in trials.models])
     if not any(genders):
         raise EigenvoxError(f"{path} names none of the models in the trials, such as {trials.models[0]}")
     return {name: (genders == name)[trials.model_index] for name in sorted(set(genders.tolist()) - {""})}

@@ -6,7 +6,13 @@ from eigenvox.errors import EigenvoxError
 from eigenvox.options import suggestion
 
 NUMBER = int | float
-NAMES = {str: "text", dict: "a table of names and values", list: "a list", NUMBER: "a number"}
+NAMES = {
+    str: "text",
+    dict: "a table of names and values",
+    list: "a list",
+    NUMBER: "a number",
+    bool: "true or false",
+}
 
 
 def check_shape(value: Any, shape: Any, where: str, strict: bool = False) -> None:
