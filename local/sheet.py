@@ -2,6 +2,7 @@
 
 import csv
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 
 from corpus import Utterance, audio_entry, is_audio, key_of
@@ -12,28 +13,31 @@ from eigenvox.io.datadir import gender_of
 Row = tuple[int, dict[str, str]]  # a line number, and the cells by column
 
 SEPARATORS = ",;\t"
-CHANNELS = {"": None, "1": 0, "a": 0, "2": 1, "b": 1}
+CHANNELS = {"": None, "1": 0, "a": 0, "2": 1, "b": 1, "1.0": 0, "2.0": 1}  # pandas writes 1.0 beside gaps
 
 
 def read_sheet(path: Path, required: Sequence[str]) -> Iterator[Row]:
     """The rows under the first line that names the required columns. Column names are made lower-case."""
     for separator in SEPARATORS:
-        records = _records(path, separator)
-        for _, cells in records:
+        for place, (_, cells) in enumerate(_records(path, separator, strict=False), 1):
             columns = [cell.lower() for cell in cells]
             if set(required) <= set(columns):
-                return _rows(path, columns, records)
+                return _rows(path, columns, islice(_records(path, separator, strict=True), place, None))
     raise EigenvoxError(f"{path} needs a header line that names the columns {' and '.join(required)}")
 
 
-def _records(path: Path, separator: str) -> Iterator[tuple[int, list[str]]]:
+def _records(path: Path, separator: str, strict: bool) -> Iterator[tuple[int, list[str]]]:
     with path.open(encoding="utf-8-sig", newline="") as stream:
-        reader = csv.reader(stream, delimiter=separator, skipinitialspace=True)
+        reader = csv.reader(stream, delimiter=separator, skipinitialspace=True, strict=strict)
         try:
             for cells in reader:
                 yield reader.line_num, [cell.strip() for cell in cells]
-        except (UnicodeDecodeError, csv.Error) as error:
-            raise EigenvoxError(f"cannot read {path} ({error}): save it as CSV in UTF-8") from None
+        except UnicodeDecodeError:
+            raise EigenvoxError(f"cannot read {path}: save it as CSV in UTF-8") from None
+        except csv.Error as error:
+            raise EigenvoxError(
+                f"{path}:{reader.line_num}: {error}: look for a stray quotation mark"
+            ) from None
 
 
 def _rows(path: Path, columns: list[str], records: Iterable[tuple[int, list[str]]]) -> Iterator[Row]:
@@ -80,7 +84,8 @@ def listed_utterances(source: Path, rows: Iterable[Row]) -> list[Utterance]:
 
 
 def _utterance(path: Path, names: Sequence[str], row: dict[str, str]) -> Utterance:
-    speaker, side, session = row["speaker"], row.get("channel", ""), row.get("session", "")
+    # Kinds of white space look alike in a spreadsheet, so they must not make one speaker two.
+    speaker, side, session = (" ".join(row.get(n, "").split()) for n in ("speaker", "channel", "session"))
     if not names or not speaker:
         raise EigenvoxError("a row needs both a file and a speaker")
     if side.lower() not in CHANNELS:
