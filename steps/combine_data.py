@@ -11,12 +11,15 @@ from eigenvox.io.datadir import combine, read_data_dir, refuse_overwrite, write_
 
 
 def main(
-    *directories: Annotated[Path, "two or more directories to merge, and last the one to write"],
+    *directories: Annotated[Path, "the directories to merge, and last the one to write"],
+    overwrite: Annotated[bool, "replace the tables of an output that exists"] = False,
 ) -> None:
     *sources, out = directories
-    # With the output forgotten, the last input would be taken for it.
-    if len(sources) < 2:
-        raise EigenvoxError("name two or more directories to merge, and then the one to write")
+    # Kaldi's combine_data.sh takes the output first, so out of habit the last name may be an input.
+    if not overwrite and any(out.glob("*")):
+        raise EigenvoxError(f"the output, {out}, is not empty: name a new one last, or add --overwrite true")
+    if not sources:
+        raise EigenvoxError("name the directories to merge, and then the one to write")
     refuse_overwrite(sources, [out])
     combined, partial = combine({path: read_data_dir(path) for path in sources})
     write_data_dir(out, combined)

@@ -9,7 +9,7 @@ from eigenvox.checks.labels import check_labels
 from eigenvox.checks.listing import Listing
 from eigenvox.checks.marks import check_phones, check_speech_marks
 from eigenvox.checks.probes import Probe
-from eigenvox.checks.sharing import check_sharing
+from eigenvox.checks.sharing import check_shared_audio, note_shared_speakers
 from eigenvox.checks.trials import Protocol, check_trials
 from eigenvox.checks.utterances import Needs, Part, check_utterances
 
@@ -30,11 +30,12 @@ def check_data(
 ) -> Checked:
     parts = {name: check_utterances(listing, probes, needs, findings) for name, listing in listings.items()}
     _check_kinds(data, parts, findings)
-    evaluation = {name: part for name, part in parts.items() if name != "train"}
+    evaluation = [part for name, part in parts.items() if name != "train"]
     for name, part in parts.items():
         check_labels(name, part, findings)
     if train := parts.get("train"):
-        check_sharing(train, evaluation, findings)
+        check_shared_audio(train, evaluation, findings)
+        note_shared_speakers(train, evaluation, findings)
         if phones:
             check_phones(train, class_maps, findings)
     check_speech_marks(data, parts.values(), findings)

@@ -48,7 +48,7 @@ class Findings:
         except (EigenvoxError, OSError) as error:
             self.faults.add(Fault(path, 0, str(error), curable=False))
 
-    def table(self, path: Path, one_word: bool = False) -> Table:
+    def table(self, path: Path, one_word: bool = False, required: bool = False) -> Table:
         """A table, empty if the file is absent. A key with two different values has neither."""
         table = Table(path, {}, {})
         _, values, lines = table
@@ -65,6 +65,9 @@ class Findings:
                     self.fault(path, number, f"expected one word after {key}, found {rest[0]!r:.90}")
                 else:
                     values[key] = rest[0]
+            if required and not lines:
+                problem = "the table has no entries" if path.exists() else "the file is missing"
+                self.fault(path, 0, problem, curable=False)
         return table
 
     def write(self, path: Path) -> str:

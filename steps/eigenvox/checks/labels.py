@@ -1,6 +1,6 @@
 """Speakers, sessions and genders."""
 
-from eigenvox.checks.faults import Findings, Table
+from eigenvox.checks.faults import Findings, Table, some
 from eigenvox.checks.utterances import Part
 from eigenvox.io.datadir import gender_of
 
@@ -11,6 +11,9 @@ def check_labels(name: str, part: Part, findings: Findings) -> None:
     if name == "enroll":
         _require_models(part, utt2spk, findings)
     if name == "train":
+        if unlabelled := sorted(part.utterances.keys() - utt2spk.lines.keys()):
+            notice = "Training utterances with no speaker train only what needs none"
+            findings.notices.append(f"{notice}: {len(unlabelled)} ({some(unlabelled)}).")
         utt2session = _by_utterance(part, "utt2session", findings).values
         for key, utterance in part.utterances.items():
             utterance.session = utt2session.get(key, "")
@@ -50,6 +53,8 @@ def _check_genders(part: Part, utt2spk: Table, findings: Findings, complete: boo
             part.genders[speaker] = gender
         else:
             findings.at(table, speaker, f"the gender of {speaker} must be m or f, not {word!r:.90}")
+    if not table.lines and table.path.exists():
+        findings.fault(table.path, 0, "it gives no genders: fill it or remove it")
     if not complete or not table.lines:
         return set()
     missing = part.speakers - table.lines.keys()

@@ -47,8 +47,7 @@ def read_listings(data: Path, parts: str, use_feats: bool, findings: Findings) -
 def _read_listing(directory: Path, use_feats: bool, findings: Findings) -> Listing:
     wav, feats, vad = (directory / name for name in ("wav.scp", "feats.scp", "vad.scp"))
     is_audio = not use_feats and (wav.exists() or not feats.exists())
-    sources = findings.table(wav if is_audio else feats)
-    _require(sources, findings)
+    sources = findings.table(wav if is_audio else feats, required=True)
     if not is_audio:
         return Listing(
             directory, False, sources, sources, None, findings.table(vad) if vad.exists() else None
@@ -56,8 +55,7 @@ def _read_listing(directory: Path, use_feats: bool, findings: Findings) -> Listi
     if not (directory / "segments").exists():
         return Listing(directory, True, sources, sources, None, None)
 
-    table = findings.table(directory / "segments")
-    _require(table, findings)
+    table = findings.table(directory / "segments", required=True)
     segments = {}
     for key, value in table.values.items():
         try:
@@ -70,12 +68,6 @@ def _read_listing(directory: Path, use_feats: bool, findings: Findings) -> Listi
         elif sources.lines and segment.recording not in sources.lines:
             findings.at(table, key, f"the recording {segment.recording} of {key} is not in wav.scp")
     return Listing(directory, True, sources, table, segments, None)
-
-
-def _require(table: Table, findings: Findings) -> None:
-    if not table.lines:
-        problem = "the table has no entries" if table.path.exists() else "the file is missing"
-        findings.fault(table.path, 0, problem, curable=False)
 
 
 def sources_of(listings: Iterable[Listing]) -> dict[str, bool]:

@@ -1,18 +1,17 @@
 """Speech marks and phones, cut to the utterances that they belong to."""
 
-from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Mapping
-from itertools import accumulate
+from collections.abc import Iterable
 from pathlib import Path
 
 from eigenvox.checks.faults import Findings, some
+from eigenvox.checks.timeline import Timeline
 from eigenvox.checks.utterances import Part, Utterance
 from eigenvox.errors import EigenvoxError
-from eigenvox.io.alignments import Span, Track, Tracks, class_of, read_class_map, read_tracks
+from eigenvox.io.alignments import ONLY_CHANNEL, Span, Track, Tracks, class_of, read_class_map, read_tracks
 from eigenvox.io.datadir import phone_source
 from eigenvox.io.segments import OVERSHOOT_SECONDS, SIDES
 
-SHORTEST_SECONDS = 5e-4
+Sides = dict[str, tuple[str, int]]  # the file and channel under which a CTM knows a recording
 
 
 def check_speech_marks(data: Path, parts: Iterable[Part], findings: Findings) -> None:
@@ -21,7 +20,7 @@ def check_speech_marks(data: Path, parts: Iterable[Part], findings: Findings) ->
     common_tracks = _read(common, findings) if common.exists() else {}
     is_used = False
     for part in parts:
-        marks = _cut(common_tracks, part, findings) if common_tracks else {}
+        marks = _cut(common_tracks, part, _sides(part, findings), findings) if common_tracks else {}
         is_used |= bool(marks)
         if (own := part.listing.directory / "speech.ctm").exists():
             marks |= _cut_own(own, _read(own, findings), part, findings)
@@ -40,8 +39,8 @@ def check_phones(train: Part, class_maps: Iterable[Path], findings: Findings) ->
             _check_classes(tracks, class_map, findings)
     if phones := _cut_own(path, tracks, train, findings):
         train.alignments["phones.ctm"] = phones
-        if lacking := sorted(train.utterances.keys() - phones.keys()):
-            findings.notices.append(f"Training utterances with no phones: {len(lacking)} ({some(lacking)}).")
+    if lacking := sorted(train.utterances.keys() - phones.keys()):
+        findings.notices.append(f"Training utterances with no phones: {len(lacking)} ({some(lacking)}).")
 
 
 def _read(path: Path, findings: Findings) -> Tracks:
@@ -66,69 +65,62 @@ def _check_classes(tracks: Tracks, path: Path, findings: Findings) -> None:
 
 
 def _cut_own(path: Path, tracks: Tracks, part: Part, findings: Findings) -> dict[str, list[Span]]:
-    listing = part.listing
-    files = {file for file, _ in _sides(part, findings).values()}
+    listing, sides = part.listing, _sides(part, findings)
+    files = {file for file, _ in sides.values()}
     strangers = sorted(tracks.keys() - listing.utterances.lines.keys() - listing.sources.lines.keys() - files)
-    if strangers and len(strangers) == len(tracks):
+    if strangers and len(strangers) == len(tracks) and listing.utterances.lines:
         findings.fault(path, 0, f"none of its names ({some(strangers)}) is an utterance or a recording")
     elif strangers:
         name = f"{listing.directory.name}/{path.name}"
         findings.notices.append(f"Unknown names in {name} are ignored: {len(strangers)} ({some(strangers)}).")
-    return _cut(tracks, part, findings)
+    return _cut(tracks, part, sides, findings)
 
 
-def _sides(part: Part, findings: Findings) -> dict[str, tuple[str, str]]:
-    """Kaldi's names for a recording in a CTM: a file and a channel."""
-    table = Findings().table(part.listing.directory / "reco2file_and_channel")
-    return {key: (value.split()[0], value.split()[-1]) for key, value in table.values.items()}
+def _sides(part: Part, findings: Findings) -> Sides:
+    table = findings.table(part.listing.directory / "reco2file_and_channel")
+    return {key: (value.split()[0], _number(value.split()[-1])) for key, value in table.values.items()}
 
 
-def _cut(tracks: Tracks, part: Part, findings: Findings) -> dict[str, list[Span]]:
-    sides = _sides(part, findings)
+def _number(channel: str, first: int = 1) -> int:
+    return int(channel) + 1 - first if channel in tuple("0123456789") else SIDES.get(channel.upper(), 0)
+
+
+def _cut(tracks: Tracks, part: Part, sides: Sides, findings: Findings) -> dict[str, list[Span]]:
     timelines: dict[int, Timeline] = {}
     alignments = {}
     for key, utterance in part.utterances.items():
-        recording = utterance.segment.recording if utterance.segment else key
-        file, side = sides.get(recording, (recording, ""))
-        name = next((name for name in (key, recording, file) if name in tracks), None)
-        if name is None:
-            continue
-        channels = tracks[name]
-        if name not in (key, recording):
-            track = channels.get(side)
-        elif len(channels) > 1 and not utterance.channel:
-            track = channels.get(side)
-            if track is None:
-                first = list(channels.values())[1]
-                problem = f"{name} has marks for channels {some(list(channels))}, but {key} has no choice of"
-                findings.fault(first.path, first.lines[0], f"{problem} channel: keep the marks of one")
-        else:
-            track = _on_channel(channels, utterance, by_utterance=name == key)
+        name, track = _track_of(key, utterance, tracks, sides, findings)
         if track is None:
             continue
-        start, length = (
-            (0, utterance.end - utterance.start)
-            if name == key
-            else (utterance.start, utterance.probe.seconds)
-        )
+        length = utterance.end - utterance.start
+        start, extent = (0.0, length) if name == key else (utterance.start, utterance.probe.seconds)
         if id(track) not in timelines:
-            timelines[id(track)] = Timeline(_in_range(track, name, length, findings))
-        if spans := timelines[id(track)].cut(start, utterance.end - utterance.start):
+            timelines[id(track)] = Timeline(_in_range(track, name, extent, findings))
+        if spans := timelines[id(track)].cut(start, length):
             alignments[key] = spans
     return alignments
 
 
-def _on_channel(channels: Mapping[str, Track], utterance: Utterance, by_utterance: bool) -> Track | None:
-    """Aligners write channel 1 for any utterance, so the name matters only where it can tell sides apart."""
-    if len(channels) == 1 and (not utterance.probe.distinct_channels or (by_utterance and "1" in channels)):
-        return next(iter(channels.values()))
-    if len(channels) == 1 and by_utterance and utterance.segment:
-        return next(iter(channels.values()))
+def _track_of(
+    key: str, utterance: Utterance, tracks: Tracks, sides: Sides, findings: Findings
+) -> tuple[str, Track | None]:
+    recording = utterance.segment.recording if utterance.segment else key
+    file, side = sides.get(recording, (recording, utterance.channel))
+    name = next((name for name in (key, recording) if name in tracks), file)
+    if not (channels := tracks.get(name)):
+        return name, None
+    *_, last = channels.values()
+    has_two_sides = utterance.probe.distinct_channels or name not in (key, recording)
+    # Aligners write channel 1 for every utterance, whichever side it came from.
+    is_by_utterance = name == key and (key != recording or ONLY_CHANNEL in channels)
+    if len(channels) == 1 and (is_by_utterance or not has_two_sides):
+        return name, last
+    if not side:
+        problem = f"{name} has marks on the channels {some(list(channels))}, but {key} is on no chosen one"
+        findings.fault(last.path, last.lines[0], f"{problem}: keep the marks of one channel")
+        return name, None
     first = 0 if "0" in channels else 1
-    for name, track in channels.items():
-        if name == str(utterance.channel - 1 + first) or SIDES.get(name.upper()) == utterance.channel:
-            return track
-    return None
+    return name, next((track for channel, track in channels.items() if _number(channel, first) == side), None)
 
 
 def _in_range(track: Track, name: str, seconds: float, findings: Findings) -> list[Span]:
@@ -138,21 +130,3 @@ def _in_range(track: Track, name: str, seconds: float, findings: Findings) -> li
         line, span = next(pair for pair in zip(track.lines, track.spans, strict=True) if pair[1].end > limit)
         findings.fault(track.path, line, f"a mark ends at {span.end:g} s, but {name} lasts {seconds:g} s")
     return spans
-
-
-class Timeline:
-    """Spans that may overlap, in an order that finds those of a segment without a walk through them all."""
-
-    def __init__(self, spans: list[Span]) -> None:
-        self.spans = sorted(spans)
-        self.reach = list(accumulate((span.end for span in self.spans), max))
-
-    def cut(self, start: float, length: float) -> list[Span]:
-        near = self.spans[bisect_right(self.reach, start) : bisect_left(self.spans, (start + length,))]
-        moved = (
-            s
-            if not start and s.end <= length
-            else Span(max(s.start - start, 0), min(s.end - start, length), s.label)
-            for s in near
-        )
-        return [span for span in moved if span.end - span.start > SHORTEST_SECONDS]

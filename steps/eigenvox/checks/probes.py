@@ -44,8 +44,6 @@ def probe_source(source: str, is_audio: bool) -> Probe:
 
 def _probe_audio(source: str) -> Probe:
     info = probe(source)
-    if not info.seconds:
-        return Probe(f"{source} holds no samples")
     files = _named_files(source)
     stamp = short_hash(repr([(s.st_size, s.st_mtime_ns) for s in map(Path.stat, files)]).encode())
     fingerprint = short_hash(b"".join(map(_sample, files)) or " ".join(source.split()).encode())

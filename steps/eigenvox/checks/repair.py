@@ -10,7 +10,7 @@ from eigenvox.checks.trials import select
 from eigenvox.checks.utterances import Part
 from eigenvox.errors import EigenvoxError, listing
 from eigenvox.io.alignments import ctm_lines
-from eigenvox.io.datadir import DataDir, read_ctms, read_tables, write_data_dir
+from eigenvox.io.datadir import Ctms, DataDir, read_ctms, read_tables, write_data_dir
 from eigenvox.io.text import write_table
 from eigenvox.io.trials import write_trials
 
@@ -65,7 +65,7 @@ def _repaired(part: Part, findings: Findings) -> DataDir:
     tables["utt2spk"] = {key: u.speaker for key, u in part.utterances.items() if u.speaker}
     if directory.name == "train":
         tables["utt2session"] = {key: u.session for key, u in part.utterances.items() if u.session}
-    ctms = read_ctms(directory) | {"speech.ctm": {}, "phones.ctm": {}}
+    ctms: Ctms = read_ctms(directory) | {"speech.ctm": {}, "phones.ctm": {}}
     for name, alignments in part.alignments.items():
         ctms[name] = {key: ctm_lines(key, spans) for key, spans in alignments.items()}
     return DataDir(tables, ctms).subset(part.utterances.keys())

@@ -1,61 +1,68 @@
 """Training data that the evaluation also uses."""
 
 import hashlib
-from collections.abc import Callable, Mapping
+from collections.abc import Collection, Hashable
 from functools import cache
-from pathlib import Path
 
 from eigenvox.checks.faults import Findings, some
+from eigenvox.checks.timeline import Timeline
 from eigenvox.checks.utterances import Part, Utterance
+from eigenvox.io.alignments import Span
 from eigenvox.io.recordings import open_recording
 
-TOUCHING_SECONDS = 1e-3
 
-
-def check_sharing(train: Part, evaluation: Mapping[str, Part], findings: Findings) -> None:
-    """Shared audio is a fault of the training utterance. Shared speakers are a notice."""
-    held_out: dict[str, list[tuple[Part, str]]] = {}
-    for part in evaluation.values():
-        for key, utterance in part.utterances.items():
-            held_out.setdefault(utterance.probe.fingerprint, []).append((part, key))
+def check_shared_audio(train: Part, evaluation: Collection[Part], findings: Findings) -> None:
+    """The fault is the training utterance's, so that a repair costs no trial."""
+    suspected = _looks(train) & set().union(*map(_looks, evaluation))
+    suspects = [
+        (part, key, utterance)
+        for part in (*evaluation, train)
+        for key, utterance in part.utterances.items()
+        if _look(utterance) in suspected
+    ]
+    names: dict[Hashable, set[str]] = {}
+    for _, _, utterance in suspects:
+        names.setdefault(_look(utterance), set()).add(utterance.source)
     content = cache(_content)
-    for key, ours in [item for item in train.utterances.items() if item[1].probe.fingerprint in held_out]:
-        for part, other in held_out[ours.probe.fingerprint]:
-            if _overlap(ours, part.utterances[other], content):
-                listed = part.listing.utterances
-                problem = f"{key} shares its audio with {other} ({listed.path}:{listed.lines[other]})"
-                findings.at(train.listing.utterances, key, f"{problem}: leave it out of training")
-                del train.utterances[key]
-                break
 
-    evaluated = set().union(*(part.speakers for part in evaluation.values()))
-    if shared := sorted(train.speakers & evaluated):
-        findings.notices.append(
-            f"Speakers in both training and evaluation make the results look better: {len(shared)} ({some(shared)})."
-        )
+    def identity(utterance: Utterance) -> Hashable:
+        look, probe = _look(utterance), utterance.probe
+        channel = utterance.channel if probe.distinct_channels else 1
+        is_certain = len(names[look]) == 1 or not probe.rate  # A matrix's fingerprint covers all of it.
+        return (look, channel) if is_certain else content(utterance.source, channel)
 
-
-def _overlap(one: Utterance, other: Utterance, content: Callable[[str, int], str]) -> bool:
-    if min(one.end, other.end) - max(one.start, other.start) < TOUCHING_SECONDS:
-        return False
-    if not one.probe.rate:
-        return True  # the fingerprint of a matrix covers all of it
-    first, second = (u.channel if u.probe.distinct_channels else 1 for u in (one, other))
-    if _same_source(one.source, other.source):
-        return first == second
-    return one.probe.seconds == other.probe.seconds and content(one.source, first) == content(
-        other.source, second
-    )
+    held_out: dict[Hashable, list[Span]] = {}
+    for part, key, utterance in suspects:
+        if part is not train:
+            path, _, lines = part.listing.utterances
+            span = Span(utterance.start, utterance.end, f"{key} ({path}:{lines[key]})")
+            held_out.setdefault(identity(utterance), []).append(span)
+    timelines = {audio: Timeline(spans) for audio, spans in held_out.items()}
+    for part, key, utterance in suspects:
+        timeline = timelines.get(identity(utterance)) if part is train else None
+        if timeline and (shared := timeline.cut(utterance.start, utterance.end - utterance.start)):
+            problem = f"{key} shares its audio with {shared[0].label}: leave it out of training"
+            findings.at(train.listing.utterances, key, problem)
+            del train.utterances[key]
 
 
-def _same_source(one: str, other: str) -> bool:
-    is_pipe = one.endswith("|") or other.endswith("|")
-    return one == other or (not is_pipe and Path(one).samefile(other))
+def note_shared_speakers(train: Part, evaluation: Collection[Part], findings: Findings) -> None:
+    if shared := sorted(train.speakers & set().union(*(part.speakers for part in evaluation))):
+        notice = "Speakers shared between training and evaluation flatter the results"
+        findings.notices.append(f"{notice}: {len(shared)} ({some(shared)}).")
 
 
-def _content(source: str, channel: int) -> str:
+def _look(utterance: Utterance) -> tuple[str, float]:
+    return utterance.probe.fingerprint, utterance.probe.seconds
+
+
+def _looks(part: Part) -> set[tuple[str, float]]:
+    return set(map(_look, part.utterances.values()))
+
+
+def _content(source: str, channel: int) -> bytes:
     digest = hashlib.sha256()
     with open_recording(source) as recording:
         for block in recording.blocks():
             digest.update(block[:, channel - 1].tobytes())
-    return digest.hexdigest()
+    return digest.digest()

@@ -62,7 +62,7 @@ def _read(path: Path, findings: Findings) -> Trials | None:
 
 
 def _key(name: str, keys: Container[str]) -> str:
-    """The utterance that a name stands for, or "". VoxCeleb's lists give a path, such as id1/vid/00001.wav."""
+    """The utterance that a name stands for, or "". VoxCeleb's names are paths: id1/vid/00001.wav."""
     if name in keys:
         return name
     stem = re.sub(r"\.(wav|flac|m4a|mp3|ogg|opus|sph)$", "", name, flags=re.IGNORECASE)
@@ -74,7 +74,7 @@ def _report_unknown(
 ) -> None:
     rows = np.flatnonzero(np.array(unknown)[index])
     which, first, counts = np.unique(index[rows], return_index=True, return_counts=True)
-    others = (f" (and so on {count - 1} more lines)" if count > 1 else "" for count in counts)
+    others = (f" ({count} lines name it)" if count > 1 else "" for count in counts)
     messages = [f"the {problem.format(names[i])}{more}" for i, more in zip(which, others, strict=True)]
     _report(path, rows[first], messages, findings)
 

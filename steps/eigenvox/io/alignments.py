@@ -127,8 +127,9 @@ def write_ctm(path: Path, alignments: Mapping[str, Iterable[Span]]) -> None:
 
 def ctm_lines(key: str, spans: Iterable[Span]) -> list[str]:
     """In order of time, to the millisecond. Spans that touch still touch when read back."""
+    head = f"{key} {ONLY_CHANNEL}"
     return [
-        f"{key} {ONLY_CHANNEL} {_seconds(first := round(start * 1000))} {_seconds(round(end * 1000) - first)} {label}\n"
+        f"{head} {_seconds(first := round(start * 1000))} {_seconds(round(end * 1000) - first)} {label}\n"
         for start, end, label in sorted(spans)
     ]
 
@@ -139,7 +140,7 @@ def _seconds(milliseconds: int) -> str:
 
 
 def read_class_map(path: Path) -> dict[str, str]:
-    """Each label's class, from lines of `class label label ...`. A word that starts with # opens a comment."""
+    """Each label's class, from lines of `class label label ...`. A # that starts a word opens a comment."""
     class_map: dict[str, str] = {}
     for number, line in read_lines(path):
         words = re.split(r"(?:^|\s)#", line)[0].split()
