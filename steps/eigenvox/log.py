@@ -8,6 +8,7 @@ from typing import TypeVar
 
 IN_JOB = "EIGENVOX_JOB"
 NOTICE = "NOTICE: "
+OBJECTIVE = "OBJECTIVE: "
 PROGRESS = "PROGRESS: "
 RESOURCES = "RESOURCES: "
 PROGRESS_SECONDS = 5
@@ -22,6 +23,11 @@ def info(message: str) -> None:
 def notice(message: str) -> None:
     """Something that also belongs in the results, such as a size that the data could not support."""
     info(NOTICE + message)
+
+
+def objective(value: float) -> None:
+    """The objective of the model that went into an EM iteration."""
+    info(f"{OBJECTIVE}{value:.8g}")
 
 
 def progress(items: Iterable[Item]) -> Iterator[Item]:

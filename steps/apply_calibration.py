@@ -1,0 +1,26 @@
+#!/usr/bin/env python3
+"""Fuse one or more systems' scores into log-likelihood ratios."""
+
+from pathlib import Path
+from typing import Annotated
+
+from eigenvox.backend.calibration import Calibration
+from eigenvox.cli import run
+from eigenvox.io.models import load_model
+from eigenvox.io.systems import read_systems
+from eigenvox.io.trials import read_trials, write_scores
+
+
+def main(
+    calibration: Annotated[Path, "from train_calibration.py"],
+    trials: Annotated[Path, "trial list"],
+    *paths: Annotated[Path, "the systems' score files, in the order of training, then the file to write"],
+) -> None:
+    listed = read_trials(trials)
+    write_scores(
+        paths[-1], listed, load_model(calibration, Calibration).model(read_systems(paths[:-1], listed))
+    )
+
+
+if __name__ == "__main__":
+    run(main)

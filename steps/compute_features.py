@@ -1,0 +1,48 @@
+#!/usr/bin/env python3
+"""From audio to normalised speech frames: MFCCs, deltas, speech detection and normalisation."""
+
+from collections.abc import Iterator
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+
+from eigenvox.cli import run
+from eigenvox.frontend.pipeline import Features, FrontEnd
+from eigenvox.frontend.timing import frame_centres, inside
+from eigenvox.io.alignments import read_alignments
+from eigenvox.io.audio import read_utterances
+from eigenvox.io.features import FeatureOutputs, write_features
+from eigenvox.settings import FeatureSettings
+
+
+def main(
+    wav_scp: Annotated[Path, "recordings: paths, or commands that end in |"],
+    feats: Annotated[str, "wspecifier"],
+    *,
+    segments: Annotated[Path | None, "utterances within the recordings"] = None,
+    channel: Annotated[int, "the channel, from 1, where segments names none"] = 0,
+    speech_marks: Annotated[Path | None, "a CTM by utterance; the detector serves those not in it"] = None,
+    max_seconds: Annotated[float, "keep only this much of each utterance's speech; 0 is all"] = 0,
+    outputs: FeatureOutputs,
+    settings: FeatureSettings,
+) -> None:
+    front_end = FrontEnd(settings, max_seconds)
+    marks = read_alignments(speech_marks) if speech_marks else {}
+    faults: list[str] = []
+
+    def features() -> Iterator[tuple[str, Features]]:
+        mfcc = front_end.mfcc
+        for key, samples in read_utterances(wav_scp, segments, settings.sample_rate, channel, faults):
+            cepstra, log_energy = mfcc(samples)
+            marked = (
+                inside(frame_centres(np.arange(len(cepstra)), settings), marks[key]) if key in marks else None
+            )
+            yield key, front_end.from_cepstra(cepstra, log_energy, marked)
+
+    write_features(features(), faults, feats, outputs, {"input": "audio", **asdict(settings)})
+
+
+if __name__ == "__main__":
+    run(main)

@@ -1,0 +1,27 @@
+#!/usr/bin/env python3
+"""Baum-Welch statistics: for each utterance a row for each Gaussian, holding N and then s."""
+
+from pathlib import Path
+from typing import Annotated
+
+from eigenvox.cli import run
+from eigenvox.io.archives import write_arrays
+from eigenvox.io.statistics import StatsTable
+from eigenvox.settings import StatsSettings
+
+
+def main(
+    ubm: Annotated[Path, "model"],
+    feats: Annotated[str, "rspecifier"],
+    stats: Annotated[str, "wspecifier"],
+    *,
+    settings: StatsSettings,
+) -> None:
+    table = StatsTable(feats, ubm, settings)
+    with write_arrays(stats, table.origin) as write:
+        for key, matrix in table:
+            write(key, matrix)
+
+
+if __name__ == "__main__":
+    run(main)

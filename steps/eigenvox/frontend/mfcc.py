@@ -1,0 +1,78 @@
+"""MFCCs with python_speech_features' filterbank, framed as Kaldi frames them: only whole frames count."""
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from python_speech_features import get_filterbanks
+
+from eigenvox.arrays import Array
+from eigenvox.errors import EigenvoxError
+from eigenvox.settings import FeatureSettings
+
+BLOCK_SAMPLES = 2**16  # a block's frames and spectra stay in the core's cache
+LARGEST_FFT = 2**13
+# Energies are floored 100 dB under the utterance's loudest. That does dither's job on digital silence,
+# costs nothing, and gives the same features on every run and at every gain.
+DYNAMIC_RANGE = 1e-10
+
+
+class Mfcc:
+    def __init__(self, settings: FeatureSettings) -> None:
+        bank = filterbank(settings)
+        self.length = settings.frame_samples
+        self.shift = settings.shift_samples
+        self.preemphasis = np.float32(settings.preemphasis)
+        self.window = np.hamming(self.length).astype(np.float32)
+        fft_size = 2 * (bank.shape[1] - 1)
+        # A spectrum is read as real and imaginary parts side by side, so each weight comes twice.
+        self.weights = np.repeat(bank.T, 2, axis=0).astype(np.float32)
+        self.dct = _dct(settings.num_mel_bins, settings.num_ceps)
+        self.frames = np.zeros((BLOCK_SAMPLES // fft_size, fft_size), np.float32)
+        self.spectra = np.empty((len(self.frames), bank.shape[1]), np.complex64)
+
+    def __call__(self, samples: Array) -> tuple[Array, Array]:
+        """Each frame's cepstra, from C0 up, and its log energy, which is -inf in digital silence."""
+        energies = self._filter_energies(samples)
+        floor = max(DYNAMIC_RANGE * energies.max(initial=0), np.finfo(np.float32).tiny)
+        totals = energies @ np.ones(energies.shape[1], np.float32)
+        log_energy = np.log(totals, out=np.full_like(totals, -np.inf), where=totals > floor)
+        return np.log(np.maximum(energies, floor, out=energies), out=energies) @ self.dct, log_energy
+
+    def _filter_energies(self, samples: Array) -> Array:
+        if len(samples) < self.length:
+            return np.empty((0, self.weights.shape[1]), np.float32)
+        emphasised = np.empty(len(samples), np.float32)
+        emphasised[0] = samples[0]
+        np.multiply(samples[:-1], -self.preemphasis, out=emphasised[1:])
+        emphasised[1:] += samples[1:]
+        windows = sliding_window_view(emphasised, self.length)[:: self.shift]
+        energies = np.empty((len(windows), self.weights.shape[1]), np.float32)
+        for start in range(0, len(windows), len(self.frames)):
+            block = windows[start : start + len(self.frames)]
+            frames = self.frames[: len(block)]
+            np.multiply(block, self.window, out=frames[:, : self.length])
+            # With a norm NumPy stays in float32, which is eight times faster.
+            parts = np.fft.rfft(frames, norm="ortho", out=self.spectra[: len(block)]).view(np.float32)
+            np.matmul(np.square(parts, out=parts), self.weights, out=energies[start : start + len(block)])
+        return energies
+
+
+def filterbank(settings: FeatureSettings) -> Array:
+    """(filters, bins), on the smallest FFT that holds a frame and gives every filter a peak of its own."""
+    nyquist = settings.sample_rate / 2
+    low, high = settings.low_freq, settings.high_freq + (nyquist if settings.high_freq <= 0 else 0)
+    if not low < high <= nyquist:
+        raise EigenvoxError(f"the band {low:g}-{high:g} Hz does not fit --sample-rate {settings.sample_rate}")
+    fft_size = 1 << (settings.frame_samples - 1).bit_length()
+    while fft_size <= LARGEST_FFT:
+        bank = get_filterbanks(settings.num_mel_bins, fft_size, settings.sample_rate, low, high)
+        if (bank.max(axis=1) == 1).all():
+            return bank
+        fft_size *= 2
+    raise EigenvoxError(f"no FFT of up to {LARGEST_FFT} points suits --frame-length and --num-mel-bins")
+
+
+def _dct(filters: int, cepstra: int) -> Array:
+    if cepstra > filters:
+        raise EigenvoxError(f"--num-ceps {cepstra} is more than --num-mel-bins {filters}")
+    basis = np.cos(np.pi / filters * np.outer(np.arange(filters) + 0.5, np.arange(cepstra)))
+    return (basis / np.linalg.norm(basis, axis=0)).astype(np.float32)

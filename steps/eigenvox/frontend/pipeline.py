@@ -1,0 +1,60 @@
+"""The whole front end: cepstra, deltas, speech detection and normalisation."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from eigenvox.arrays import Array
+from eigenvox.frontend import normalise, speech
+from eigenvox.frontend.deltas import with_deltas
+from eigenvox.frontend.mfcc import Mfcc
+from eigenvox.settings import FeatureSettings
+
+
+class Features(NamedTuple):
+    frames: Array  # the speech frames alone, normalised
+    is_speech: Array  # for every frame, so that alignments can find theirs
+
+
+class FrontEnd:
+    def __init__(self, settings: FeatureSettings, max_seconds: float = 0) -> None:
+        self.settings = settings
+        self.max_frames = round(1000 * max_seconds / settings.frame_shift)
+
+    def __call__(self, samples: Array) -> Features:
+        return self.from_cepstra(*self.mfcc(samples))
+
+    @cached_property
+    def mfcc(self) -> Mfcc:
+        return Mfcc(self.settings)
+
+    def from_cepstra(self, cepstra: Array, log_energy: Array, marked: Array | None = None) -> Features:
+        """`marked` frames, from a transcript or Kaldi's vad.scp, take the detector's place."""
+        is_speech = self._detect(log_energy) if marked is None else marked & np.isfinite(log_energy)
+        if self.settings.drop_quietest:
+            is_speech = speech.without_quietest(is_speech, log_energy, self.settings.drop_quietest)
+        if self.max_frames:
+            is_speech &= np.cumsum(is_speech) <= self.max_frames
+        frames = with_deltas(cepstra, self.settings.delta_order, self.settings.delta_window)[is_speech]
+        return Features(self._normalise(frames) if len(frames) else frames, is_speech)
+
+    def _detect(self, log_energy: Array) -> Array:
+        match self.settings.vad:
+            case "gmm":
+                return speech.three_gaussian_speech(log_energy)
+            case "hmm":
+                return speech.hmm_speech(log_energy)
+            case "none":
+                return np.isfinite(log_energy)
+
+    def _normalise(self, frames: Array) -> Array:
+        match self.settings.feature_norm:
+            case "none":
+                return frames
+            case "mean":
+                return normalise.subtract_mean(frames)
+            case "mean_variance":
+                return normalise.standardise(frames)
+            case "gaussianise":
+                return normalise.gaussianise(frames, self.settings.gaussianise_window)

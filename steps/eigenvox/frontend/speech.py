@@ -1,0 +1,97 @@
+"""Speech detection from log energies. It is fitted to each utterance, so the gain does not matter."""
+
+import math
+from itertools import accumulate
+from typing import NamedTuple
+
+import numpy as np
+
+from eigenvox.arrays import Array
+
+DECIBEL = math.log(10) / 10
+STEADY_SPREAD = 3 * DECIBEL  # between the outer Gaussians of hum, hiss or a tone; speech has ten times this
+LEAST_VARIANCE = (0.5 * DECIBEL) ** 2
+FEWEST_FRAMES = 10
+QUANTILES = 128  # the mixture is fitted to these, so an hour costs no more than a second
+ITERATIONS = 8
+SWITCH_COST = math.log(100)  # the HMM expects to stay about a second in a state
+SUREST_FRAME = 1.0  # bounds one frame's log-likelihood ratio, since neighbours are far from independent
+
+
+class Level(NamedTuple):
+    mean: float
+    variance: float
+    weight: float
+
+    def coefficients(self) -> tuple[float, float, float]:
+        """Of 1, x and x² in the weighted log-likelihood."""
+        constant = math.log(self.weight) - (math.log(self.variance) + self.mean**2 / self.variance) / 2
+        return constant, self.mean / self.variance, -0.5 / self.variance
+
+
+def three_gaussian_speech(log_energy: Array) -> Array:
+    return speech_evidence(log_energy) > 0
+
+
+def hmm_speech(log_energy: Array) -> Array:
+    """Speech segments rather than frames: short dips stay in, and clicks stay out."""
+    evidence = np.clip(speech_evidence(log_energy), -SUREST_FRAME, SUREST_FRAME)
+    return viterbi(evidence, SWITCH_COST) & np.isfinite(log_energy)
+
+
+def speech_evidence(log_energy: Array) -> Array:
+    """Each frame's log odds that one of the two louder Gaussians made it, rather than the quietest."""
+    audible = np.sort(log_energy[np.isfinite(log_energy)]).astype(np.float64)
+    if len(audible) < FEWEST_FRAMES:
+        return np.full(len(log_energy), -np.inf)
+    quiet, middle, loud = fit_levels(
+        audible[(np.arange(QUANTILES) * 2 + 1) * len(audible) // (2 * QUANTILES)]
+    )
+    if loud.mean - quiet.mean < STEADY_SPREAD:
+        return np.full(len(log_energy), -np.inf)
+    # Beyond the outer means the widest Gaussian would win, whichever it is.
+    scores = np.array([level.coefficients() for level in (quiet, middle, loud)]) @ _powers(
+        np.clip(log_energy, quiet.mean, loud.mean)
+    )
+    return np.where(log_energy > quiet.mean, np.maximum(scores[1], scores[2]) - scores[0], -np.inf)
+
+
+def fit_levels(quantiles: Array) -> list[Level]:
+    """Three Gaussians by EM, quietest first."""
+    powers = _powers(quantiles)
+    low, high = quantiles[2], quantiles[-3]
+    variance = max(((high - low) / 6) ** 2, LEAST_VARIANCE)
+    levels = [Level(low + share * (high - low), variance, 1 / 3) for share in (0.1, 0.5, 0.9)]
+    for _ in range(ITERATIONS):
+        posteriors = np.exp(np.array([level.coefficients() for level in levels]) @ powers) + 1e-300
+        levels = [
+            Level(
+                first / count, max(second / count - (first / count) ** 2, LEAST_VARIANCE), count / QUANTILES
+            )
+            for count, first, second in (posteriors / posteriors.sum(axis=0) @ powers.T).tolist()
+        ]
+    return sorted(levels)
+
+
+def viterbi(evidence: Array, switch_cost: float) -> Array:
+    """The best path through two states. Only the lead of one over the other matters, and a switch bounds it."""
+
+    def step(lead: float, more: float) -> float:
+        return more + (switch_cost if lead > switch_cost else -switch_cost if lead < -switch_cost else lead)
+
+    leads = np.fromiter(accumulate(evidence.tolist(), step), float, len(evidence))
+    settled = np.abs(leads) > switch_cost
+    settled[-1:] = True
+    anchors = np.flatnonzero(settled)  # any other frame follows the next of these
+    return leads[np.repeat(anchors, np.diff(anchors, prepend=-1))] > 0
+
+
+def without_quietest(speech: Array, log_energy: Array, share: float) -> Array:
+    frames = np.flatnonzero(speech)
+    kept = speech.copy()
+    kept[frames[np.argsort(log_energy[frames], kind="stable")[: int(share * len(frames))]]] = False
+    return kept
+
+
+def _powers(values: Array) -> Array:
+    return np.array([np.ones(len(values)), values, np.square(values, dtype=np.float64)])

@@ -1,0 +1,54 @@
+"""What the front end writes: speech frames, the index of those frames, and their count."""
+
+from collections.abc import Iterable
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+
+from eigenvox import log
+from eigenvox.errors import EigenvoxError, listing
+from eigenvox.frontend.pipeline import Features
+from eigenvox.io.archives import write_arrays
+from eigenvox.io.files import write_text
+from eigenvox.io.models import Origin
+from eigenvox.io.text import write_table
+
+
+@dataclass(frozen=True)
+class FeatureOutputs:
+    write_vad: Annotated[str, "wspecifier of a vector of 0 and 1 that says which frames were kept"] = ""
+    write_num_frames: Annotated[Path | None, "each utterance's speech frames; one with 0 has no features"] = (
+        None
+    )
+    write_faults: Annotated[Path | None, "list unreadable utterances here, rather than fail"] = None
+
+
+def write_features(
+    utterances: Iterable[tuple[str, Features]],
+    faults: list[str],
+    feats: str,
+    outputs: FeatureOutputs,
+    origin: Origin,
+) -> None:
+    """`faults` fills while the utterances are read."""
+    counts = {}
+    with ExitStack() as stack:
+        write = stack.enter_context(write_arrays(feats, origin))
+        write_vad = stack.enter_context(write_arrays(outputs.write_vad)) if outputs.write_vad else None
+        for key, (frames, is_speech) in log.progress(utterances):
+            counts[key] = len(frames)
+            if not len(frames):
+                log.info(f"{key} has no speech")
+                continue
+            write(key, frames)
+            if write_vad:
+                write_vad(key, is_speech.astype(np.float32))
+        if faults and not outputs.write_faults:
+            raise EigenvoxError(f"{len(faults)} utterances cannot be read:{listing(faults)}")
+    if outputs.write_num_frames:
+        write_table(outputs.write_num_frames, counts)
+    if outputs.write_faults:
+        write_text(outputs.write_faults, "".join(" ".join(fault.split()) + "\n" for fault in faults))

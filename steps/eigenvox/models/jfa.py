@@ -1,0 +1,68 @@
+"""One JFA system, m = m0 + (kept) y + (removed) x + D z, scored linearly (Glembek et al., 2009).
+
+A model is its offset from the UBM without the removed part. A test is its statistics without the removed
+part, for each frame. Their product is the first-order term of the log-likelihood ratio for a frame.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from eigenvox.arrays import Array
+from eigenvox.errors import EigenvoxError
+from eigenvox.models.diagonal import Diagonal
+from eigenvox.models.stats import Stats, flat
+from eigenvox.models.subspace import Subspace, concatenate
+from eigenvox.settings import JfaSettings
+
+ML_COUNT_FLOOR = 1  # frames; a Gaussian that saw none has no maximum-likelihood mean
+
+
+@dataclass(frozen=True)
+class Jfa:
+    keep: Subspace | None
+    remove: Subspace | None
+    variances: Array | None  # D²: (C, F), or (1, 1) for the UBM's 1 / τ
+
+    def models(self, stats: Stats) -> Array:
+        """The speaker's part of the joint posterior mean. With nothing kept and no D, the ML offset."""
+        kept: Array | int = 0
+        residual = stats
+        if self._joint:
+            factors = self._joint.factors(self._without_z(stats))
+            residual = stats.centred_on(self._joint.offsets(factors))
+            if self.keep:
+                kept = self.keep.offsets(factors[:, : self.keep.rank])
+        if self.variances is not None:
+            return flat(kept + self.variances * self._without_z(residual).sums)
+        if isinstance(kept, np.ndarray):
+            return flat(kept)
+        return flat(residual.sums / np.maximum(residual.counts, ML_COUNT_FLOOR))
+
+    def tests(self, stats: Stats) -> Array:
+        residual = self.remove.remove(stats) if self.remove else stats
+        return flat(residual.sums) / stats.counts.sum(axis=1)
+
+    @cached_property
+    def _joint(self) -> Subspace | None:
+        return concatenate(subspace for subspace in (self.keep, self.remove) if subspace)
+
+    def _without_z(self, stats: Stats) -> Stats:
+        """Integrating z out adds D² to the variance 1 / N of each mean, as if there were fewer frames."""
+        if self.variances is None:
+            return stats
+        share = 1 / (1 + stats.counts * self.variances)
+        return Stats(stats.counts * share, stats.sums * share)
+
+
+def diagonal_variances(settings: JfaSettings, trained: Diagonal | None) -> Array | None:
+    match settings.diagonal:
+        case "none":
+            return None
+        case "ubm":
+            return np.full((1, 1), 1 / settings.relevance, np.float32)
+        case "jfa":
+            if not trained:
+                raise EigenvoxError("--diagonal jfa needs --trained-diagonal")
+            return trained.variances.astype(np.float32)

@@ -1,0 +1,115 @@
+"""An experiment's settings: conf files, then the command line, then each system's own line.
+
+A conf file looks like shell but is never run. It holds `name=value`, `. other.conf` to extend another,
+and `system NAME name=value ...`.
+"""
+
+import re
+import shlex
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from eigenvox.errors import EigenvoxError
+from eigenvox.io.text import read_lines
+from eigenvox.options import options_of, spell, suggestion
+from eigenvox.settings import RunSettings, SystemSettings
+
+RUN_OPTIONS = {option.name: option for option in options_of(RunSettings)}
+SYSTEM_OPTIONS = {option.name: option for option in options_of(SystemSettings)}
+OPTIONS = RUN_OPTIONS | SYSTEM_OPTIONS
+SYSTEM_NAME = re.compile(r"\w[\w+.-]*")
+FINAL = "final"
+
+
+@dataclass
+class Config:
+    """Values stay as they were typed, so that the whole can pass between stages as JSON."""
+
+    values: dict[str, str] = field(default_factory=dict)
+    system_lines: dict[str, dict[str, str]] = field(default_factory=dict)
+
+    def read(self, path: Path, within: tuple[Path, ...] = ()) -> None:
+        if path.resolve() in within:
+            raise EigenvoxError(f"{path} extends itself")
+        for number, line in read_lines(path):
+            try:
+                self._take(line, path, (*within, path.resolve()))
+            except (EigenvoxError, ValueError, OSError) as error:
+                raise EigenvoxError(f"{path}:{number}: {error}") from None
+
+    @cached_property
+    def run(self) -> RunSettings:
+        return RunSettings(**_parsed(self.values, RUN_OPTIONS))
+
+    @cached_property
+    def base(self) -> SystemSettings:
+        return SystemSettings(**_parsed(self.values, SYSTEM_OPTIONS))
+
+    @cached_property
+    def systems(self) -> dict[str, SystemSettings]:
+        lines = self.system_lines or {self.base.method: {}}
+        chosen = _known(self.run.systems, lines) or list(lines)
+        return {name: system_settings(self.values | lines[name]) for name in chosen}
+
+    @cached_property
+    def final(self) -> list[str]:
+        """The systems that make scores/final. Those that --systems left out give way to the first one in."""
+        named = _known(self.run.final, self.system_lines or self.systems)
+        chosen = [name for name in named if name in self.systems] or list(self.systems)[:1]
+        if len(chosen) > 1 and not self.run.calibrate:
+            raise EigenvoxError("fusing several systems needs --calibrate true; or name one with --final")
+        return chosen
+
+    def _take(self, line: str, path: Path, within: tuple[Path, ...]) -> None:
+        words = shlex.split(re.sub(r"^((?:export\s+)?[\w-]+)\s*=\s*(?=[^\s#])", r"\1=", line), comments=True)
+        match words[1:] if words[:1] == ["export"] else words:
+            case ["." | "source", other]:
+                beside = path.parent / other
+                self.read(beside if beside.is_file() else Path(other), within)
+            case ["system", name, *assignments]:
+                if not SYSTEM_NAME.fullmatch(name) or name == FINAL:
+                    raise EigenvoxError(
+                        f"a system's name holds letters, digits and _+.- and is not {FINAL}: {name!r}"
+                    )
+                self.system_lines[name] = dict(_assignment(word, SYSTEM_OPTIONS) for word in assignments)
+            case assignments:
+                self.values.update(_assignment(word, OPTIONS) for word in assignments)
+
+
+def system_settings(values: Mapping[str, str]) -> SystemSettings:
+    return SystemSettings(**_parsed(values, SYSTEM_OPTIONS))
+
+
+def spelt(settings: Any) -> dict[str, str]:
+    return {name: spell(value) for name, value in asdict(settings).items()}
+
+
+def items(text: str) -> list[str]:
+    """The parts of a setting that is a list."""
+    return text.replace(",", " ").split()
+
+
+def _assignment(word: str, known: Mapping[str, Any]) -> tuple[str, str]:
+    name, equals, text = word.partition("=")
+    name = name.removeprefix("--").replace("-", "_")
+    if not equals:
+        raise EigenvoxError(f"expected name=value, found {word!r}; quote a value that holds spaces")
+    if name not in known:
+        hint = ", but of the whole run" if name in OPTIONS else suggestion(name, known)
+        raise EigenvoxError(f"{name} is no setting{' of a system' if name in OPTIONS else ''}{hint}")
+    known[name].parse(text)
+    return name, text
+
+
+def _parsed(values: Mapping[str, str], options: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: options[name].parse(text) for name, text in values.items() if name in options}
+
+
+def _known(names: str, systems: Mapping[str, Any]) -> list[str]:
+    for name in items(names):
+        if name not in systems:
+            raise EigenvoxError(f"there is no system {name}{suggestion(name, systems)}")
+    return list(dict.fromkeys(items(names)))

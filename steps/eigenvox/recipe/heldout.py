@@ -1,0 +1,105 @@
+"""Calibration trials among training speakers, each scored by models that never saw them."""
+
+import random
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from eigenvox.errors import EigenvoxError
+from eigenvox.recipe.cohort import up_to
+from eigenvox.recipe.partitions import POOLED, Groups, Partition, Selection, shuffled
+
+FEWEST_IN_A_FOLD = 2
+FEWEST_WITH_SESSIONS = 8  # with fewer such speakers, targets are drawn within sessions too
+PLENTY, SPARED = (
+    1000,
+    200,
+)  # with plenty of speakers, a few are held out for good and nothing is trained twice
+MODEL_SECONDS = 30
+MODELS_EACH, TESTS_EACH = 4, 40  # of a speaker
+NONTARGETS_EACH = 600  # of a model
+
+Trial = tuple[str, str, bool]
+
+
+class HeldOut(NamedTuple):
+    train: Selection  # what is left for the final models
+    folds: list[Partition]
+    trials: list[Trial]
+    notices: list[str]
+
+
+def hold_out(pool: Selection, folds: int, seed: int) -> HeldOut:
+    part = pool.part
+    speakers = pool.grouped(part.speaker_of)
+    sessions = {
+        speaker: list(Selection(part, keys).grouped(part.session_of).values())
+        for speaker, keys in speakers.items()
+    }
+    usable = {speaker: groups for speaker, groups in sessions.items() if len(groups) > 1}
+    notices = []
+    if not part.facts["has_sessions"] or len(usable) < FEWEST_WITH_SESSIONS:
+        usable = {speaker: _halves(keys) for speaker, keys in speakers.items() if len(keys) > 1}
+        notices.append(
+            "Too few training speakers are known to have two sessions (train/utt2session), so calibration pairs "
+            "utterances that may share one. Ratios for true speakers in new sessions may be too low."
+        )
+    folds = min(folds, len(usable) // FEWEST_IN_A_FOLD)
+    if folds < 2:
+        raise EigenvoxError(
+            f"calibration needs {2 * FEWEST_IN_A_FOLD} training speakers with two utterances or more, not {len(usable)}. "
+            "Cut long recordings with a `segments` file, name trials with --dev, or use conf/ivector.conf."
+        )
+    order = sorted(shuffled(usable, seed), key=lambda speaker: part.gender_of.get(speaker, ""))
+    spare = len(order) >= PLENTY
+    held = [order[:: len(order) // SPARED]] if spare else [order[fold::folds] for fold in range(folds)]
+
+    partitions, trials = [], []
+    for number, members in enumerate(held, 1):
+        partition, more = _fold(
+            f"fold{number}", pool, {speaker: usable[speaker] for speaker in members}, seed
+        )
+        partitions.append(partition)
+        trials += more
+    if spare:
+        notices.append(f"{len(held[0])} training speakers are held out for calibration.")
+    return HeldOut(partitions[0].train or pool if spare else pool, partitions, trials, notices)
+
+
+def _halves(keys: list[str]) -> list[list[str]]:
+    """Neighbouring names tend to come from one recording, so the halves are the best guess at two sessions."""
+    return [keys[: len(keys) // 2], keys[len(keys) // 2 :]]
+
+
+def _fold(
+    name: str, pool: Selection, sessions: dict[str, list[list[str]]], seed: int
+) -> tuple[Partition, list[Trial]]:
+    part = pool.part
+    models: Groups = {}
+    session_of: dict[str, tuple[str, int]] = {}  # of models and of tests
+    tests: list[str] = []
+    for speaker, groups in sessions.items():
+        for number, keys in enumerate(groups):
+            session_of |= dict.fromkeys(keys, (speaker, number))
+        for keys in shuffled(groups, seed)[:MODELS_EACH]:
+            models[keys[0]] = up_to(MODEL_SECONDS, keys, part.seconds)
+        tests += shuffled((key for keys in groups for key in keys), seed)[:TESTS_EACH]
+    gender_of = {key: part.gender_of.get(speaker, "") for key, (speaker, _) in session_of.items()}
+
+    def trials() -> Iterator[Trial]:
+        lots = random.Random(seed)
+        for model in models:
+            speaker = session_of[model][0]
+            yield from (
+                (model, test, True)
+                for test in tests
+                if session_of[test][0] == speaker and session_of[test] != session_of[model]
+            )
+            others = [test for test in tests if session_of[test][0] != speaker]
+            alike: Sequence[str] = [test for test in others if gender_of[test] == gender_of[model]] or others
+            yield from ((model, test, False) for test in lots.sample(alike, min(len(alike), NONTARGETS_EACH)))
+
+    train = pool.only(key for key in pool.keys if part.speaker_of.get(key) not in sessions)
+    enroll = pool.only(key for keys in models.values() for key in keys)
+    return Partition(name, POOLED, pool, train, enroll, pool.only(tests), models, gender_of, gender_of), list(
+        trials()
+    )

@@ -1,0 +1,63 @@
+"""How statistics are grouped and centred, which is all that tells V, U, P and D apart."""
+
+from typing import NamedTuple
+
+from eigenvox.errors import EigenvoxError
+from eigenvox.io.alignments import read_class_map
+from eigenvox.recipe.partitions import Groups, Selection
+from eigenvox.recipe.products import digest
+from eigenvox.settings import SystemSettings
+
+
+class Observations(NamedTuple):
+    groups: Groups  # each observation, with the keys of the statistics that it pools
+    families: Groups  # each speaker or session, with the observations that are centred on it
+    description: str
+
+    @property
+    def freedom(self) -> int:
+        """The rank that the observations can fill."""
+        return len(self.groups) - len(self.families)
+
+    @property
+    def digest(self) -> str:
+        return digest(self[:2])
+
+
+def observations_for(role: str, selection: Selection, settings: SystemSettings) -> Observations:
+    part = selection.part
+    if role == "phone":
+        classes = sorted(set(read_class_map(settings.phone_map).values()))
+        sessions = selection.grouped(part.session_of)
+        groups = {
+            f"{session}:{name}": [f"{key}:{name}" for key in keys]
+            for session, keys in sessions.items()
+            for name in classes
+        }
+        families = {session: [f"{session}:{name}" for name in classes] for session in sessions}
+        return Observations(groups, families, f"{len(classes)} phone classes in {len(sessions)} sessions")
+
+    speakers = selection.grouped(part.speaker_of)
+    if not speakers:
+        raise EigenvoxError("JFA needs speakers in train/utt2spk. conf/ivector.conf runs without them.")
+    if role != "channel":
+        return Observations(speakers, {}, f"{len(speakers)} speakers")
+
+    groups, families = {}, {}
+    for speaker, keys in speakers.items():
+        units: Groups = {}
+        for key in keys:
+            units.setdefault(part.session_of[key] if settings.channel_unit == "session" else key, []).append(
+                key
+            )
+        if len(units) > 1:  # one alone is its speaker's mean, and says nothing of the channel
+            groups |= units
+            families[speaker] = list(units)
+    if not groups:
+        raise EigenvoxError(
+            f"the channel subspace needs a training speaker with two {settings.channel_unit}s or more. "
+            "Cut long recordings with a `segments` file, or use conf/ivector.conf, which then scores by cosine."
+        )
+    return Observations(
+        groups, families, f"{len(groups)} {settings.channel_unit}s of {len(families)} speakers"
+    )

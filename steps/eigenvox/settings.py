@@ -1,0 +1,224 @@
+"""Every setting, with its default and its help, in groups by the output that it changes.
+
+Each is both a line of a conf file and an option of run.sh, and a step takes the groups that it needs.
+"""
+
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar
+
+from eigenvox.options import Range
+
+Group = TypeVar("Group")
+
+
+@dataclass(frozen=True)
+class Seeded:
+    seed: Annotated[int, "for every random choice", Range(0)] = 0
+
+
+@dataclass(frozen=True)
+class FeatureSettings:
+    sample_rate: Annotated[int, "in Hz; audio above it is resampled", Range(0, 96000)] = 16000
+    frame_length: Annotated[float, "in milliseconds", Range(5, 200)] = 25
+    frame_shift: Annotated[float, "in milliseconds", Range(1, 100)] = 10
+    preemphasis: Annotated[float, "coefficient", Range(0, 1)] = 0.97
+    num_mel_bins: Annotated[int, "filters", Range(2, 256)] = 30
+    low_freq: Annotated[float, "lower edge of the filters, in Hz", Range(0)] = 20
+    high_freq: Annotated[
+        float, "upper edge, in Hz; if not positive, an offset from the Nyquist frequency"
+    ] = -400
+    num_ceps: Annotated[int, "cepstra, C0 included", Range(1, 256)] = 24
+    delta_order: Annotated[int, "1 adds deltas, 2 double deltas too", Range(0, 3)] = 1
+    delta_window: Annotated[int, "frames on each side of a delta", Range(1, 10)] = 3
+    vad: Annotated[Literal["gmm", "hmm", "none"], "speech detector: three Gaussians, or an HMM over them"] = (
+        "gmm"
+    )
+    drop_quietest: Annotated[float, "share of the speech frames to drop, by energy", Range(0, 0.9)] = 0
+    feature_norm: Annotated[Literal["none", "mean", "mean_variance", "gaussianise"], "of each utterance"] = (
+        "mean"
+    )
+    gaussianise_window: Annotated[int, "in speech frames", Range(3, 10000)] = 300
+
+    @property
+    def frame_samples(self) -> int:
+        return round(self.sample_rate * self.frame_length / 1000)
+
+    @property
+    def shift_samples(self) -> int:
+        return round(self.sample_rate * self.frame_shift / 1000)
+
+    @property
+    def feature_dim(self) -> int:
+        return self.num_ceps * (1 + self.delta_order)
+
+
+@dataclass(frozen=True)
+class UbmSettings(Seeded):
+    num_gauss: Annotated[int, "Gaussians in the UBM", Range(0, 16384)] = 256
+    ubm_init_frames: Annotated[
+        int, "frames for each Gaussian in the sample that grows the UBM", Range(20)
+    ] = 400
+    ubm_init_iters: Annotated[int, "EM iterations on that sample after the last split", Range(1, 1000)] = 8
+
+
+@dataclass(frozen=True)
+class UbmLoopSettings:
+    ubm_iters: Annotated[int, "fanned-out EM iterations that follow", Range(0, 1000)] = 2
+    ubm_frames: Annotated[int, "frames for each Gaussian that they use, about", Range(20)] = 2000
+
+
+@dataclass(frozen=True)
+class StatsSettings:
+    posterior_floor: Annotated[
+        float, "posteriors under this share of a frame's best are dropped", Range(0, 0.5)
+    ] = 0.01
+    posterior_scale: Annotated[
+        float, "scales log-likelihoods; under 1 spreads a frame wider", Range(0.05, 5)
+    ] = 1
+
+
+@dataclass(frozen=True)
+class PpcaSettings:
+    ppca_relevance: Annotated[
+        float, "PPCA learns from s / (N + this); 0 is the paper's plain s", Range(0)
+    ] = 4
+
+
+@dataclass(frozen=True)
+class DictionarySettings(PpcaSettings, Seeded):
+    dictionary: Annotated[Literal["fa", "ppca", "fa_from_ppca"], "how T is learnt"] = "fa"
+    ivector_dim: Annotated[int, "rank of T", Range(1, 2000)] = 200
+    ivector_iters: Annotated[int, "EM iterations for T", Range(1, 1000)] = 5
+
+
+@dataclass(frozen=True)
+class EncodingSettings:
+    encoding: Annotated[Literal["fa", "ppca_map", "ppca_ml"], "how statistics become an i-vector"] = "fa"
+
+
+@dataclass(frozen=True)
+class BackendSettings:
+    length_norm: Annotated[bool, "whiten and length-normalise first"] = True
+    lda_dim: Annotated[int, "dimensions that LDA keeps; if negative, that it removes; 0 is no LDA"] = 150
+    lda_min_examples: Annotated[int, "utterances that a speaker needs to count in LDA", Range(1)] = 1
+    wccn: Annotated[bool, "apply WCCN"] = False
+    scorer: Annotated[Literal["cosine", "plda"], "how two vectors are compared"] = "plda"
+    shrinkage: Annotated[float, "how far each covariance moves toward the identity", Range(0, 1)] = 0.3
+
+
+@dataclass(frozen=True)
+class CentringSettings:
+    centre_relevance: Annotated[
+        float, "of the MAP mean on which U's and P's statistics are centred", Range(0.01)
+    ] = 4
+
+
+@dataclass(frozen=True)
+class JfaTrainingSettings(CentringSettings, Seeded):
+    jfa_rank: Annotated[int, "rank of V, U and P", Range(0, 2000)] = 100
+    speaker_rank_factor: Annotated[int, "multiplies the rank of V alone", Range(1, 10)] = 1
+    jfa_iters: Annotated[int, "EM iterations for V, U, P and D", Range(1, 1000)] = 5
+    channel_unit: Annotated[Literal["session", "utterance"], "what U takes as one observation"] = "utterance"
+    phone_map: Annotated[Path, "the classes of the phone labels"] = Path("conf/phones/arpabet.map")
+    phone_first: Annotated[bool, "remove P from the statistics that train U and V"] = False
+    diagonal_beside: Annotated[str, "subspaces that D is trained beside; `own` is the system's"] = (
+        "speaker+channel"
+    )
+
+
+@dataclass(frozen=True)
+class JfaSettings:
+    diagonal: Annotated[Literal["none", "ubm", "jfa"], "JFA's D: none, from the UBM, or trained"] = "ubm"
+    relevance: Annotated[float, "τ in D² = Σ / τ, for D from the UBM", Range(0.01)] = 16
+
+
+@dataclass(frozen=True)
+class ScoreSettings:
+    score_norm: Annotated[Literal["none", "z", "t", "zt", "s", "as"], "`as` is adaptive S-norm"] = "none"
+    cohort_top: Annotated[int, "the highest impostor scores that adaptive S-norm uses", Range(2)] = 100
+
+
+@dataclass(frozen=True)
+class DesignSettings(Seeded):
+    """How a system is put together, and from which data."""
+
+    method: Annotated[Literal["ivector", "jfa"], "i-vectors, or joint factor analysis"] = "ivector"
+    keep: Annotated[str, "JFA subspaces to keep: none, or speaker, channel and phone joined by +"] = "none"
+    remove: Annotated[str, "JFA subspaces to remove"] = "channel"
+    gender_dependent: Annotated[bool, "train every model for each gender, where spk2gender is given"] = False
+    cohort_size: Annotated[int, "training speakers in the cohort", Range(3)] = 200
+    test_seconds: Annotated[float, "keep only this much of each test's speech; 0 is all", Range(0)] = 0
+    max_subspace_utts: Annotated[int, "subspaces train on at most this many utterances", Range(2)] = 100_000
+    ubm_list: Annotated[Path | None, "training utterances or speakers for the UBM"] = None
+    subspace_list: Annotated[Path | None, "the same for T, V, U, P and D"] = None
+    backend_list: Annotated[Path | None, "the same for the back end"] = None
+    cohort_list: Annotated[Path | None, "the same for the cohort"] = None
+    kaldi_ubm: Annotated[Path | None, "a .dubm file to use in place of training a UBM"] = None
+
+
+@dataclass(frozen=True)
+class SystemSettings(
+    DesignSettings,
+    ScoreSettings,
+    JfaSettings,
+    JfaTrainingSettings,
+    BackendSettings,
+    EncodingSettings,
+    DictionarySettings,
+    StatsSettings,
+    UbmLoopSettings,
+    UbmSettings,
+    FeatureSettings,
+):
+    """All that a `system` line can change."""
+
+
+@dataclass(frozen=True)
+class JobSettings:
+    nj: Annotated[
+        int, "jobs in a fan-out; 0 is one for each core, or fewer if they would be short", Range(0)
+    ] = 0
+    cmd: Annotated[str, "the launcher, if not that of cmd.sh"] = ""
+    memory: Annotated[
+        float, "GiB for jobs here, or on a grid for one job; 0 is what is free, or no limit", Range(0)
+    ] = 0
+    output_wait: Annotated[float, "seconds to wait for a finished job's output to appear", Range(0)] = 60
+
+
+@dataclass(frozen=True)
+class RunSettings(JobSettings):
+    """What holds for the whole experiment."""
+
+    data: Annotated[Path | None, "holds train/, enroll/, test/ and trials; without it, generated voices"] = (
+        None
+    )
+    exp: Annotated[Path | None, "where outputs go, if not exp/<name of the conf>"] = None
+    stage: Annotated[int | None, "the first stage to run", Range(0, 7)] = None
+    stop_stage: Annotated[int, "the last stage to run", Range(0)] = 7
+    model: Annotated[Path | None, "score with this trained model, in place of training"] = None
+    share: Annotated[
+        Path | None, "another experiment, whose outputs are read where they would be the same"
+    ] = None
+    systems: Annotated[str, "run only these systems, joined by commas"] = ""
+    final: Annotated[str, "the main system, if not the first; several, joined by commas, are fused"] = ""
+    calibrate: Annotated[bool, "make scores/final log-likelihood ratios"] = False
+    calibration_folds: Annotated[int, "folds of training speakers for cross-fitting", Range(2, 20)] = 3
+    dev: Annotated[Path | None, "holds enroll/, test/ and trials to calibrate on, in place of folds"] = None
+    channel: Annotated[int, "the audio channel, from 1, where segments names none", Range(0)] = 0
+    use_feats: Annotated[bool, "read Kaldi's feats.scp even where there is a wav.scp"] = False
+    max_stats_gib: Annotated[float, "past this, store statistics only for training subspaces", Range(0)] = 20
+    tables: Annotated[str, "layouts of published tables for the report, joined by commas"] = ""
+    false_accept_rates: Annotated[str, "at which the report gives thresholds, joined by commas"] = (
+        "0.1,0.01,0.001"
+    )
+    demo_speakers: Annotated[int, "training speakers among the generated voices", Range(8, 2000)] = 60
+
+
+def values_of(settings: Any, *groups: Any) -> dict[str, Any]:
+    """The part of `settings` that belongs to these groups."""
+    return {field.name: getattr(settings, field.name) for group in groups for field in fields(group)}
+
+
+def narrowed(settings: Any, group: type[Group]) -> Group:
+    return group(**values_of(settings, group))

@@ -1,0 +1,90 @@
+"""What a job is expected to cost. The recipe picks job counts and memory requests from these.
+
+Times are rough, for a recent core, and only ever decide how work is split.
+"""
+
+from typing import NamedTuple
+
+MIB, GIB = 2**20, 2**30
+BATCH = 256  # statistics at once: enough rows for a matrix product to run near its peak
+KEPT_GRAM_BYTES = 600 * MIB  # past this, the Gaussians' TᵀT are made again for each batch
+INTERPRETER = 200 * MIB
+FLOPS = 1.5e11
+FRAMES_A_SECOND = 100
+
+
+class Cost(NamedTuple):
+    seconds: float = 0.2  # of all jobs together
+    memory: float = INTERPRETER  # of one job
+    disk: float = 0  # that stays
+    accumulator: float = 0  # that each job writes in each iteration
+
+
+class Shape(NamedTuple):
+    gaussians: int
+    dim: int
+
+    @property
+    def stats_bytes(self) -> int:
+        return 4 * self.gaussians * (1 + self.dim)
+
+    @property
+    def batch_bytes(self) -> int:
+        return BATCH * self.stats_bytes
+
+
+def features(seconds: float, longest_recording: float, dim: int) -> Cost:
+    frames = seconds * FRAMES_A_SECOND
+    return Cost(2e-6 * frames, INTERPRETER + 400_000 * longest_recording, 4 * dim * frames)
+
+
+def phones(seconds: float, longest_recording: float) -> Cost:
+    return Cost(seconds / 50, features(0, longest_recording, 0).memory + 300 * MIB, 400 * seconds)
+
+
+def posteriors(shape: Shape, seconds: float, longest: float = 0) -> Cost:
+    each_frame = 3e-7 + 6 * shape.gaussians * shape.dim / FLOPS
+    return Cost(
+        seconds * FRAMES_A_SECOND * each_frame, INTERPRETER + 8 * shape.dim * longest * FRAMES_A_SECOND
+    )
+
+
+def ubm_growth(shape: Shape, frames_each: int, iterations: int) -> Cost:
+    frames = shape.gaussians * frames_each
+    return Cost(
+        posteriors(shape, frames / FRAMES_A_SECOND).seconds * (iterations + 2),
+        INTERPRETER + 20 * frames * shape.dim,
+    )
+
+
+def factors(shape: Shape, rank: int, count: int, batches_held: int = 1) -> Cost:
+    """Posterior means, as in extraction."""
+    triangle, loadings = 2 * rank * (rank + 1), rank * shape.stats_bytes
+    grams = min(shape.gaussians * triangle, KEPT_GRAM_BYTES)
+    flops = shape.gaussians * rank * (rank + 2 * shape.dim) + rank**3
+    memory = INTERPRETER + 2 * loadings + grams + BATCH * triangle + batches_held * shape.batch_bytes
+    return Cost(count * (flops / FLOPS + 5e-5), memory)
+
+
+def fa_iteration(shape: Shape, rank: int, count: int) -> Cost:
+    means = factors(shape, rank, count)
+    accumulator = shape.gaussians * 2 * rank * (rank + 1) + rank * shape.stats_bytes
+    return Cost(2 * means.seconds, means.memory + accumulator, rank * shape.stats_bytes, accumulator)
+
+
+def ppca_iteration(shape: Shape, rank: int, count: int) -> Cost:
+    loadings = rank * shape.stats_bytes
+    seconds = count * (loadings / FLOPS + 5e-5)
+    return Cost(seconds, INTERPRETER + 4 * loadings + 3 * shape.batch_bytes, loadings, loadings)
+
+
+def backend(dim: int, count: int) -> Cost:
+    return Cost(0.2 + 20 * count * dim**2 / FLOPS, INTERPRETER + count * (40 * dim + 400))
+
+
+def scoring(dim: int, models: int, trials: int) -> Cost:
+    return Cost(0.2 + 1e-6 * trials, INTERPRETER + 400 * MIB + 4 * dim * models + 30 * trials, 50 * trials)
+
+
+def evaluation(systems: int, trials: int) -> Cost:
+    return Cost(1 + 2e-6 * systems * trials, 2 * INTERPRETER + 70 * trials)

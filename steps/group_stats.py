@@ -1,0 +1,53 @@
+#!/usr/bin/env python3
+"""Make the observations that train V, U, P or D: pool statistics, remove subspaces, and centre them.
+
+V pools by speaker. U centres utterances or sessions on their speaker, and P phone classes on their session.
+"""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Annotated
+
+from eigenvox import log
+from eigenvox.arrays import Array
+from eigenvox.cli import run
+from eigenvox.io.archives import write_arrays
+from eigenvox.io.statistics import StatsTable
+from eigenvox.io.text import read_groups
+from eigenvox.models.stats import Stats, batches
+from eigenvox.settings import CentringSettings
+
+
+def main(
+    stats: Annotated[str, "rspecifier"],
+    groups: Annotated[Path, "each observation, with the keys whose statistics it pools"],
+    observations: Annotated[str, "wspecifier"],
+    *,
+    centre_on: Annotated[
+        Path | None, "each speaker or session, with the observations to centre on its mean"
+    ] = None,
+    remove: Annotated[tuple[Path, ...], "a subspace whose part each observation loses; repeats"] = (),
+    settings: CentringSettings,
+) -> None:
+    table, members = StatsTable(stats), read_groups(groups)
+    removed = table.subspace(remove)
+
+    def centred(families: Iterable[list[str]]) -> Iterator[tuple[str, Array]]:
+        for family in families:
+            own = {name: members[name] for name in family if name in members}
+            for _, whole in table.pooled({"": [key for keys in own.values() for key in keys]}):
+                mean = Stats.stack([whole]).map_offsets(settings.centre_relevance)
+                for name, matrix in table.pooled(own):
+                    yield name, Stats.stack([matrix]).centred_on(mean).matrices()[0]
+
+    pooled = centred(read_groups(centre_on).values()) if centre_on else table.pooled(members)
+    with write_arrays(observations, table.origin) as write:
+        for names, batch in batches(log.progress(pooled)):
+            for name, matrix in zip(
+                names, (removed.remove(batch) if removed else batch).matrices(), strict=True
+            ):
+                write(name, matrix)
+
+
+if __name__ == "__main__":
+    run(main)

@@ -1,0 +1,26 @@
+#!/usr/bin/env python3
+"""Turn Kaldi's diagonal UBM (.dubm, binary or text) into a model file."""
+
+from pathlib import Path
+from typing import Annotated
+
+from eigenvox.cli import run
+from eigenvox.io.archives import provenance
+from eigenvox.io.dubm import read_dubm
+from eigenvox.io.models import save_model
+from eigenvox.models.gmm import Gmm
+
+
+def main(
+    dubm: Annotated[Path, "Kaldi's model"],
+    ubm: Annotated[Path, "model to write"],
+    *,
+    feats: Annotated[str, "rspecifier of features whose settings the model takes on"] = "",
+) -> None:
+    save_model(
+        ubm, Gmm(*(part.astype(float) for part in read_dubm(dubm))), provenance(feats) if feats else {}
+    )
+
+
+if __name__ == "__main__":
+    run(main)

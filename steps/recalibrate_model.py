@@ -1,0 +1,44 @@
+#!/usr/bin/env python3
+"""Copy a model directory, with a calibration learnt from new labelled trials. Enrolments stay valid.
+
+First score those trials: ./run.sh --model MODEL --data DIR --exp EXP
+"""
+
+import shutil
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+from eigenvox.backend.calibration import train_calibration
+from eigenvox.cli import run
+from eigenvox.errors import EigenvoxError
+from eigenvox.io.files import read_json
+from eigenvox.io.manifest import CALIBRATION, SCORED_BY, Manifest, new_model_directory
+from eigenvox.io.models import save_model
+from eigenvox.io.systems import read_systems
+from eigenvox.io.trials import read_trials
+
+
+def main(
+    model: Annotated[Path, "model directory"],
+    exp: Annotated[Path, "where run.sh scored the new trials with it"],
+    new_model: Annotated[Path, "directory to write"],
+) -> None:
+    manifest = Manifest.read(model)
+    if not (exp / SCORED_BY).exists() or read_json(exp / SCORED_BY) != manifest.identity:
+        raise EigenvoxError(
+            f"{exp} holds no scores of {model}: run ./run.sh --model {model} --data DIR --exp {exp}"
+        )
+    if new_model.exists():
+        raise EigenvoxError(f"{new_model} exists: name a new directory")
+    trials = read_trials(exp / "trials")
+    scores = read_systems([exp / "scores" / system for system in manifest.settings], trials)
+    calibration = train_calibration(scores, trials.is_target)
+    with new_model_directory(new_model) as fresh:
+        shutil.copytree(model, fresh, dirs_exist_ok=True, ignore=shutil.ignore_patterns(fresh.parent.name))
+        save_model(fresh / CALIBRATION, calibration, {})
+        replace(manifest, calibrated=True).write(fresh)
+
+
+if __name__ == "__main__":
+    run(main)

@@ -1,0 +1,100 @@
+#!/usr/bin/env python3
+"""Score trials as model vector times test vector, with Z-, T-, ZT-, S- or adaptive S-norm.
+
+Give the tables once for each partition, such as a gender: a trial goes to the one that holds its model.
+"""
+
+from dataclasses import dataclass
+from itertools import islice, zip_longest
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+
+from eigenvox import log
+from eigenvox.arrays import Array
+from eigenvox.backend.scoring import BLOCK, Scorer
+from eigenvox.cli import run
+from eigenvox.errors import EigenvoxError, listing
+from eigenvox.io.archives import provenance, read_arrays, read_vectors
+from eigenvox.io.embeddings import read_cohort
+from eigenvox.io.models import require_same_origin
+from eigenvox.io.trials import REJECT_SCORE, Trials, read_trials, write_scores
+from eigenvox.settings import ScoreSettings
+
+
+@dataclass(frozen=True)
+class Tables:
+    models: Annotated[tuple[str, ...], "rspecifier of model vectors"] = ()
+    tests: Annotated[tuple[str, ...], "rspecifier of test vectors"] = ()
+    cohort_models: Annotated[tuple[str, ...], "rspecifier of impostors' model vectors"] = ()
+    cohort_tests: Annotated[tuple[str, ...], "rspecifier of impostors' test vectors"] = ()
+    cohort_speakers: Annotated[
+        tuple[Path, ...], "the speaker of each of those, so that ZT-norm can skip targets"
+    ] = ()
+
+
+def main(
+    trials: Annotated[Path, "trial list"],
+    scores: Annotated[Path, "lines of `model test score`, in the order of the trials"],
+    *,
+    tables: Tables,
+    reject_missing: Annotated[bool, "take a missing vector as no speech, and reject its trials"] = False,
+    settings: ScoreSettings,
+) -> None:
+    normalised = settings.score_norm != "none"
+    needed = [
+        tables.models,
+        tables.tests,
+        *([tables.cohort_models, tables.cohort_tests] if normalised else []),
+    ]
+    if not tables.models or len({len(given) for given in needed}) > 1:
+        raise EigenvoxError("each partition needs --models and --tests, and to normalise, both cohort tables")
+    listed = read_trials(trials)
+    values = np.full(len(listed), REJECT_SCORE, np.float32)
+    for models, tests, *cohort in zip_longest(*needed, *([tables.cohort_speakers] if normalised else [])):
+        require_same_origin(provenance(models), models, provenance(tests), tests)
+        names, vectors = read_vectors(models)
+        if names:
+            fill(
+                values,
+                listed,
+                names,
+                Scorer(vectors, read_cohort(*cohort) if cohort else None, settings),
+                tests,
+            )
+    missing = np.flatnonzero(values == REJECT_SCORE)
+    if len(missing) and not reject_missing:
+        pairs = [
+            f"{listed.models[listed.model_index[i]]} {listed.tests[listed.test_index[i]]}"
+            for i in missing[:20]
+        ]
+        raise EigenvoxError(
+            f"{len(missing)} trials lack a model or a test vector, among them:{listing(pairs)}"
+        )
+    write_scores(scores, listed, values)
+
+
+def fill(scores: Array, trials: Trials, models: list[str], scorer: Scorer, tests: str) -> None:
+    """Stream the tests past the models, so that neither they nor the score matrix need fit in memory."""
+    row_of = {name: row for row, name in enumerate(models)}
+    model_rows = np.array([row_of.get(name, -1) for name in trials.models], np.int32)
+    by_test = np.split(np.argsort(trials.test_index), np.bincount(trials.test_index).cumsum()[:-1])
+    trials_of = dict(zip(trials.tests, by_test, strict=True))
+    entries = ((key, vector) for key, vector in log.progress(read_arrays(tests)) if key in trials_of)
+    while batch := dict(islice(entries, min(4096, max(64, 4 * BLOCK // max(scorer.models.shape))))):
+        for key, vector in batch.items():
+            if vector.shape != scorer.models.shape[1:]:
+                raise EigenvoxError(
+                    f"{key} has the shape {vector.shape}, and the models {scorer.models.shape[1:]}"
+                )
+        rows = np.concatenate([trials_of[key] for key in batch])
+        test_rows = np.repeat(np.arange(len(batch)), [len(trials_of[key]) for key in batch])
+        own_rows = model_rows[trials.model_index[rows]]
+        ours = own_rows >= 0
+        made = scorer(np.stack(list(batch.values())), own_rows[ours], test_rows[ours])
+        scores[rows[ours]] = np.maximum(made, REJECT_SCORE + 1)
+
+
+if __name__ == "__main__":
+    run(main)

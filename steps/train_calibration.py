@@ -1,0 +1,29 @@
+#!/usr/bin/env python3
+"""Learn the weighted sum of one or more systems' scores that is a log-likelihood ratio.
+
+The trials' speakers must be ones that the systems were not trained on.
+"""
+
+from pathlib import Path
+from typing import Annotated
+
+from eigenvox import log
+from eigenvox.backend.calibration import train_calibration
+from eigenvox.cli import run
+from eigenvox.io.models import save_model
+from eigenvox.io.systems import read_systems
+from eigenvox.io.trials import read_trials
+
+
+def main(
+    trials: Annotated[Path, "labelled trials"],
+    *paths: Annotated[Path, "a score file for each system, then the calibration to write"],
+) -> None:
+    listed = read_trials(trials)
+    calibration = train_calibration(read_systems(paths[:-1], listed), listed.is_target)
+    log.info(f"weights {calibration.weights}, offset {calibration.offset:.4f}")
+    save_model(paths[-1], calibration, {})
+
+
+if __name__ == "__main__":
+    run(main)
