@@ -17,12 +17,12 @@ def principal_angles(a: Array, b: Array) -> Array:
 
 
 def angle_table(subspaces: Mapping[str, Array], seed: int = 0) -> dict[str, list[float]]:
-    """The angles of each pair, as "V-U", and as "chance" those of random subspaces shaped like the first two."""
+    """Each pair's angles, as "V-U", and as "chance" those of random subspaces shaped like the first two."""
     pairs = list(combinations(subspaces, 2))
     table = {f"{a}-{b}": principal_angles(subspaces[a], subspaces[b]) for a, b in pairs}
     if pairs:
         a, b = (subspaces[name] for name in pairs[0])
-        random = np.random.default_rng(seed).standard_normal(b.shape)
+        random = np.random.default_rng(seed).standard_normal((len(b), b.shape[1]))
         # One random subspace is enough, so the other may as well be the first axes.
         table["chance"] = _degrees(random[: a.shape[1]] @ _orthonormaliser(random))
     return {name: angles.round(3).tolist() for name, angles in table.items()}

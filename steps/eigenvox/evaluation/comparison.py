@@ -25,7 +25,7 @@ def differences(systems: Mapping[str, System]) -> dict[str, Figures]:
 
 
 def comparison_table(systems: Mapping[str, System]) -> Table:
-    rows = []
+    rows: list[list[Cell]] = []
     eers = eer_cells(list(systems.values()), ALL)
     intervals = interval_cells(list(systems.values()))
     for eer, own_interval, (name, entry) in zip(eers, intervals, differences(systems).items(), strict=True):

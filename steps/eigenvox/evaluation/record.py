@@ -66,7 +66,7 @@ def read_record(path: Path | None) -> Figures:
 def headlines(run: Figures) -> list[Headline]:
     stages = run.get("stages") or []
     wall, cpu = (sum(stage.get(key) or 0 for stage in stages) for key in ("wall_seconds", "cpu_seconds"))
-    return [Headline("Time before this report", _duration(wall), f"{_duration(cpu)} of CPU")] if wall else []
+    return [Headline("Time to scores", _duration(wall), f"{_duration(cpu)} of CPU")] if wall else []
 
 
 def sections(run: Figures) -> list[Section]:
@@ -75,7 +75,7 @@ def sections(run: Figures) -> list[Section]:
         Section("Training", _training(run.get("training") or [])),
         Section("Time and memory", _expenses(run.get("stages") or [])),
         Section("Skipped", [Bullets(run["skipped"])] if run.get("skipped") else []),
-        Section("Reproducing this run", _recipe(run)),
+        Section("Settings", _recipe(run)),
     ]
 
 
@@ -112,7 +112,7 @@ def _training(models: list[Figures]) -> list[Block]:
             f"{fa_mean / ppca_mean:.1f}. Madikeri's Fig. 3 has 4, on other data and machines."
         )
         seconds = {model["name"]: model["seconds"] for model in timed}
-        title = "Time for each iteration, FA against PPCA"
+        title = "Time per iteration, FA and PPCA"
         plots.append(series_plot(title, seconds, "iteration", "CPU seconds", from_zero=True))
     return [*texts, Plots(plots)] if plots else []
 
@@ -132,7 +132,7 @@ def _recipe(run: Figures) -> list[Block]:
         rows = [cells(part, *(number(data[part].get(key), AMOUNTS[key]) for key in AMOUNTS)) for part in data]
         blocks.append(Table("Data", cells("part", *AMOUNTS), rows))
     if settings := run.get("settings"):
-        blocks.append(Pairs("Settings", {name: spell(value) for name, value in settings.items()}))
+        blocks.append(Pairs("Options", {name: spell(value) for name, value in settings.items()}))
     changes = [
         cells(name, ", ".join(f"{key}={spell(value)}" for key, value in overrides.items()))
         for name, overrides in (run.get("systems") or {}).items()

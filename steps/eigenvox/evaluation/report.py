@@ -82,7 +82,7 @@ def results_table(systems: Systems, main: str) -> Table:
         for name, *row in zip(ranked, eer, interval_cells(listed), *by_column, strict=True)
     ]
     header = [*cells("system", "EER %", "95% interval", *columns[1:]), *DCF_HEADER]
-    note = f"Under {', '.join(columns[1:])} is the EER of those trials alone. " * (len(columns) > 1)
+    note = "A column named after a condition or a gender is the EER of those trials. " * (len(columns) > 1)
     return Table("Equal error rate and minimum detection cost", header, rows, note + INTERVAL_NOTE)
 
 
@@ -131,10 +131,10 @@ def _headlines(figures: Figures) -> list[Headline]:
             f"{figures['eer']:.2f}%",
             f"95% interval {span(interval)}" if interval else "too few speakers for an interval",
         ),
-        Headline("minDCF, SRE08 costs", f"{dcf['sre08']:.3f}", f"{dcf['sre10']:.3f} at SRE10 costs"),
+        Headline("minDCF08", f"{dcf['sre08']:.3f}", f"minDCF10 {dcf['sre10']:.3f}"),
     ]
     if figures["cllr"] is not None:
-        lines.append(Headline("Cllr", f"{figures['cllr']:.3f}", f"{figures['min_cllr']:.3f} at best"))
+        lines.append(Headline("Cllr", f"{figures['cllr']:.3f}", f"minimum {figures['min_cllr']:.3f}"))
     return lines
 
 

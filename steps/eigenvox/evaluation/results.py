@@ -165,7 +165,7 @@ def _histograms(scores: Array, kinds: Mapping[str, Array]) -> tuple[Array, dict[
     if not kinds:
         return np.empty(0), {}
     ends = [np.percentile(scores[chosen], [0.05, 99.95], overwrite_input=True) for chosen in kinds.values()]
-    low, high = float(np.min(ends)), float(np.max(ends))
+    low, high = np.clip([np.min(ends), np.max(ends)], -1e30, 1e30)
     margin = max(0.03 * (high - low), 1e-4 * abs(high)) or 0.5
     span = low - margin, high + margin
     shares = {

@@ -20,7 +20,7 @@ def check_shape(value: Any, shape: Any, where: str, strict: bool = False) -> Non
 
     An optional key may also be null. Only a strict check refuses keys that the shape does not name.
     """
-    kind = type(shape) if isinstance(shape, dict | list) else shape
+    kind: Any = type(shape) if isinstance(shape, dict | list) else shape
     if not isinstance(value, kind):
         raise EigenvoxError(f"{where} should be {NAMES[kind]}, not {str(value)[:60]!r}")
     if isinstance(shape, list):

@@ -1,0 +1,38 @@
+import json
+
+import pytest
+
+from eigenvox.evaluation.metrics import Roc
+from evaluation.made_up import write_experiment
+from support import refusal, run
+
+STEP = "steps/compare_experiments.py"
+
+
+def test_differences_are_paired_and_trials_match_by_name(tmp_path):
+    is_target, base = write_experiment(tmp_path / "a", {"final": 2})
+    _, other = write_experiment(tmp_path / "b:1", {"final": 2, "strong": 5, "weak": 0.5})
+    trials = tmp_path / "b:1/trials"
+    trials.write_text("\n".join(trials.read_text().splitlines()[::-1]))
+    printed = run(STEP, "a", "b:1", "b:1:strong", "b:1:weak", "out", cwd=tmp_path).stdout
+    systems = json.loads((tmp_path / "out/results.json").read_text())["systems"]
+    strong, first = (100 * Roc(s[is_target], s[~is_target]).eer() for s in (other["strong"], base["final"]))
+    assert systems["b:1:strong"]["difference"] == pytest.approx(strong - first)
+    assert systems["b:1"]["difference_interval"] == [0, 0]  # the same scores, so every draw agrees
+    verdicts = ["baseline", "within noise", "better", "worse"]
+    assert all(verdict in line for verdict, line in zip(verdicts, printed.splitlines()[2:], strict=True))
+    assert "<svg" in (tmp_path / "out/report.html").read_text("utf-8")
+
+
+def test_what_cannot_be_compared_is_refused(tmp_path):
+    for name, speakers in {"a": 6, "relabelled": 6, "larger": 8}.items():
+        write_experiment(tmp_path / name, {"final": 2}, speakers=speakers)
+    trials = tmp_path / "relabelled/trials"
+    trials.write_text(trials.read_text().replace("nontarget", "target", 1))
+    for words, message in {
+        "a larger out": "a/trials and larger/trials are different trial lists",
+        "a relabelled out": "are different trial lists",
+        "a a:fnal out": "did you mean final?",
+        "a relabelled larger": "an output directory that is not one",
+    }.items():
+        assert message in refusal(STEP, *words.split(), cwd=tmp_path)
