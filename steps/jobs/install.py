@@ -130,6 +130,7 @@ def main(parts: list[str]) -> None:
             fcntl.flock(lock, fcntl.LOCK_EX)
         except OSError:
             say("this file system has no locks: run only one set-up at a time")
+        shutil.rmtree(SCRATCH, ignore_errors=True)  # a killed set-up may have left half a wheel
         SCRATCH.mkdir(parents=True, exist_ok=True)
         is_installed = Path(".installed-python").exists()
         if not is_installed and not (DONE.is_dir() and PYTHON.exists()):

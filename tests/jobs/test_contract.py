@@ -101,7 +101,7 @@ def test_ctrl_c_leaves_no_job(launcher):
     code, message = launcher.finish(process)
     assert code == 1 and "stopped, and so were the jobs" in message
     assert not any(is_alive(path.read_text().strip() or 0) for path in launcher.recipe.glob("pid.*"))
-    assert "Stopped from outside" in launcher.read("log/s.1.log")
+    assert "# Ended (code 143)" in launcher.read("log/s.1.log")
 
 
 @pytest.mark.parametrize("number, count", [(signal.SIGTERM, 1), (signal.SIGHUP, 2), (signal.SIGKILL, 2)])

@@ -48,7 +48,8 @@ def test_a_requeued_job_counts_by_its_last_run(slurm):
     process, array = start_sleeper(slurm, "JOB=1")
     run("scontrol", "requeue", f"{array}_0", env=slurm.env)
     wait_until(lambda: run("squeue", "--noheader", "--format=%T", env=slurm.env).stdout == "PENDING\n")
-    run("scontrol", "update", f"JobId={array}_0", "StartTime=now", env=slurm.env)
+    # Slurm would wait two minutes. It refuses to start a job in the second in which it was killed.
+    run("scontrol", "update", f"JobId={array}_0", "StartTime=now+2", env=slurm.env)
     assert slurm.finish(process) == (0, "")
     assert slurm.output("j.1.log") == [array, array]
 
