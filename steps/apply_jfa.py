@@ -15,7 +15,7 @@ from eigenvox.io.archives import write_arrays
 from eigenvox.io.statistics import UBM_HELP, StatsTable
 from eigenvox.io.text import read_groups
 from eigenvox.models.diagonal import Diagonal
-from eigenvox.models.jfa import Jfa, diagonal_variances
+from eigenvox.models.jfa import Jfa
 from eigenvox.models.stats import batches
 from eigenvox.settings import JfaSettings, StatsSettings
 
@@ -34,7 +34,7 @@ def main(
 ) -> None:
     table = StatsTable(stats, ubm, stats_settings)
     trained = table.load(trained_diagonal, Diagonal).model if trained_diagonal else None
-    jfa = Jfa(table.subspace(keep), table.subspace(remove), diagonal_variances(settings, trained))
+    jfa = Jfa(table.subspace(keep), table.subspace(remove), trained, settings)
     entries = log.progress(table.pooled(read_groups(spk2utt))) if spk2utt else table
     with write_arrays(vectors, table.origin) as write:
         for keys, batch in batches(entries):

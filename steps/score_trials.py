@@ -5,7 +5,7 @@ Give the tables once for each partition, such as a gender: a trial goes to the o
 """
 
 from dataclasses import dataclass
-from itertools import islice, zip_longest
+from itertools import islice
 from pathlib import Path
 from typing import Annotated
 
@@ -13,7 +13,7 @@ import numpy as np
 
 from eigenvox import log
 from eigenvox.arrays import Array
-from eigenvox.backend.scoring import BLOCK, Scorer
+from eigenvox.backend.scoring import BLOCK, Cohort, Scorer
 from eigenvox.cli import run
 from eigenvox.errors import EigenvoxError, listing
 from eigenvox.io.archives import provenance, read_arrays, read_vectors
@@ -32,6 +32,10 @@ class Tables:
     cohort_speakers: Annotated[
         tuple[Path, ...], "the speaker of each of those, so that ZT-norm can skip targets"
     ] = ()
+
+    def cohort(self, part: int) -> Cohort:
+        speakers = self.cohort_speakers[part] if part < len(self.cohort_speakers) else None
+        return read_cohort(self.cohort_models[part], self.cohort_tests[part], speakers)
 
 
 def main(
@@ -52,17 +56,12 @@ def main(
         raise EigenvoxError("each partition needs --models and --tests, and to normalise, both cohort tables")
     listed = read_trials(trials)
     values = np.full(len(listed), REJECT_SCORE, np.float32)
-    for models, tests, *cohort in zip_longest(*needed, *([tables.cohort_speakers] if normalised else [])):
+    for part, (models, tests) in enumerate(zip(tables.models, tables.tests, strict=True)):
         require_same_origin(provenance(models), models, provenance(tests), tests)
         names, vectors = read_vectors(models)
         if names:
-            fill(
-                values,
-                listed,
-                names,
-                Scorer(vectors, read_cohort(*cohort) if cohort else None, settings),
-                tests,
-            )
+            scorer = Scorer(vectors, tables.cohort(part) if normalised else None, settings)
+            fill(values, listed, names, scorer, tests)
     missing = np.flatnonzero(values == REJECT_SCORE)
     if len(missing) and not reject_missing:
         pairs = [

@@ -5,11 +5,11 @@ Each is both a line of a conf file and an option of run.sh, and a step takes the
 
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
 from eigenvox.options import Range
 
-Group = TypeVar("Group")
+POOLED = "pooled"  # in place of a gender
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ class UbmSettings(Seeded):
 
 
 @dataclass(frozen=True)
-class UbmLoopSettings:
+class UbmTrainingSettings(UbmSettings):
     ubm_iters: Annotated[int, "fanned-out EM iterations that follow", Range(0, 1000)] = 2
     ubm_frames: Annotated[int, "frames for each Gaussian that they use, about", Range(20)] = 2000
 
@@ -167,8 +167,7 @@ class SystemSettings(
     EncodingSettings,
     DictionarySettings,
     StatsSettings,
-    UbmLoopSettings,
-    UbmSettings,
+    UbmTrainingSettings,
     FeatureSettings,
 ):
     """All that a `system` line can change."""
@@ -215,10 +214,13 @@ class RunSettings(JobSettings):
     demo_speakers: Annotated[int, "training speakers among the generated voices", Range(8, 2000)] = 60
 
 
+@dataclass(frozen=True)
+class DecisionSettings:
+    prior: Annotated[float, "that the speaker is the enrolled one", Range(1e-9, 1 - 1e-9)] = 0.01
+    miss_cost: Annotated[float, "of rejecting the enrolled speaker", Range(1e-9)] = 1
+    false_accept_cost: Annotated[float, "of accepting another", Range(1e-9)] = 1
+
+
 def values_of(settings: Any, *groups: Any) -> dict[str, Any]:
     """The part of `settings` that belongs to these groups."""
     return {field.name: getattr(settings, field.name) for group in groups for field in fields(group)}
-
-
-def narrowed(settings: Any, group: type[Group]) -> Group:
-    return group(**values_of(settings, group))

@@ -2,8 +2,6 @@
 
 import hashlib
 import json
-import os
-import shlex
 from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
@@ -14,6 +12,7 @@ from eigenvox.errors import EigenvoxError
 from eigenvox.io.audio import probe
 from eigenvox.io.files import read_json, write_text
 from eigenvox.io.scripts import Fetcher, Location
+from eigenvox.io.sources import named_files
 
 FRAMES_A_SECOND = 100
 SAMPLED_BYTES = 4096
@@ -44,7 +43,7 @@ def probe_source(source: str, is_audio: bool) -> Probe:
 
 def _probe_audio(source: str) -> Probe:
     info = probe(source)
-    files = _named_files(source)
+    files = list(map(Path, named_files(source)))
     stamp = short_hash(repr([(s.st_size, s.st_mtime_ns) for s in map(Path.stat, files)]).encode())
     fingerprint = short_hash(b"".join(map(_sample, files)) or " ".join(source.split()).encode())
     return Probe("", info.seconds, fingerprint, stamp, info.rate, info.channels, bool(info.distinct_channels))
@@ -59,17 +58,6 @@ def _probe_array(source: str) -> Probe:
     content = short_hash(array.tobytes())
     dim = array.shape[1] if array.ndim == 2 else 0
     return Probe("", len(array) / FRAMES_A_SECOND, content, content, dim=dim)
-
-
-def _named_files(source: str) -> list[Path]:
-    if not source.endswith("|"):
-        return [Path(source)]
-    words = shlex.shlex(source, posix=True, punctuation_chars=True)
-    words.whitespace_split, words.commenters = True, ""
-    try:
-        return [Path(word) for word in words if os.path.isfile(word)]  # noqa: PTH113 (long words are no error)
-    except ValueError:  # quoting that only bash understands
-        return []
 
 
 def _sample(file: Path) -> bytes:

@@ -12,7 +12,7 @@ import numpy as np
 from eigenvox.arrays import Array
 from eigenvox.errors import EigenvoxError
 from eigenvox.io.files import read_json, write_json
-from eigenvox.io.matrices import TRUNCATED, read_array, skip_array, write_array
+from eigenvox.io.matrices import TRUNCATED, read_array, skip_array, storable, write_array
 from eigenvox.io.scripts import Fetcher, Location, read_script
 from eigenvox.io.specifiers import is_file, open_input, open_output, parse_rspecifier, parse_wspecifier
 
@@ -88,26 +88,24 @@ def write_arrays(
             def write(key: str, array: Array) -> None:
                 if not KEY.fullmatch(key) or len(key.encode()) > LONGEST_KEY:
                     raise EigenvoxError(f"{ark}: {key!r} cannot be a key, which is one word with no spaces")
+                try:
+                    array = storable(array)
+                except EigenvoxError as error:
+                    raise EigenvoxError(f"{ark}: cannot write {key}: {error}") from None
                 stream.write(f"{key} ".encode())
                 if script:
                     script.write(f"{key} {absolute}:{stream.tell()}\n".encode())
-                try:
-                    write_array(stream, array, text)
-                except EigenvoxError as error:
-                    raise EigenvoxError(f"{ark}: cannot write {key}: {error}") from None
+                write_array(stream, array, text)
 
             yield write
             stream.flush()
             # What describes the old archive goes before the new one takes its name.
             if scp and _is_stored(scp):
-                Path(scp).unlink()
-            if _is_stored(ark):
+                Path(scp).unlink(missing_ok=True)
+            if is_file(ark) and _sidecar(ark).is_file():
                 _sidecar(ark).unlink(missing_ok=True)
-        if _is_stored(ark):
-            if provenance is None:
-                _sidecar(ark).unlink(missing_ok=True)
-            else:
-                write_json(_sidecar(ark), provenance)
+        if provenance is not None and _is_stored(ark):
+            write_json(_sidecar(ark), provenance)
 
 
 def provenance(rspecifier: str) -> dict[str, Any]:

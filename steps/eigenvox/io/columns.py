@@ -1,7 +1,9 @@
 """Text files of millions of lines, read and written a block of columns at a time."""
 
+import csv
+import re
 from collections.abc import Iterator, Sequence
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,8 +13,10 @@ from eigenvox.arrays import Array
 from eigenvox.errors import EigenvoxError
 
 BLOCK_CHARACTERS = 2**16  # Small enough for a block's words to stay in the cache.
-LONGEST_LINE = 2**16
+LONGEST_LINE = 2**15
 END = "\0"
+DELIMITERS = ",;"
+CONTENT = re.compile(rf"[^\s{DELIMITERS}]")
 
 
 class Block(NamedTuple):
@@ -23,42 +27,44 @@ class Block(NamedTuple):
     text: str
 
     def rows(self) -> Iterator[tuple[int, str]]:
-        return (
-            (number, line)
-            for number, line in enumerate(self.text.split("\n"), self.first_line)
-            if line.strip()
-        )
+        lines = enumerate(self.text.split("\n"), self.first_line)
+        return ((number, line) for number, line in lines if CONTENT.search(line))
 
     def error(self, row: int, expected: str) -> EigenvoxError:
         number, line = next(islice(self.rows(), row, None))
         return EigenvoxError(f"{self.path}:{number}: expected {expected}, found {line.strip()[:100]!r}")
 
-    def columns(
-        self, count: int, expected: str, commas: bool = False, exact: bool = False
-    ) -> list[list[str]]:
+    def columns(self, count: int, expected: str, delimiter: str, exact: bool = False) -> list[list[str]]:
         """The first `count` columns. More are allowed unless `exact`."""
-        text = self.text.replace(",", " ") if commas else self.text
-        if not commas or ",," not in self.text:
+        if not delimiter or not any(mark in self.text for mark in ' \t"'):
             # One split serves where all lines have the same number of words, as the end marks show.
-            words = text.replace("\n", f" {END} ").split()
-            width, lines = words.index(END), text.count("\n")
+            gap = delimiter or " "
+            words = self.text.replace("\n", gap + END + gap)[:-1].split(delimiter or None)
+            width, lines = words.index(END), self.text.count("\n")
             regular = len(words) == lines * (width + 1) and words[width :: width + 1].count(END) == lines
             if regular and (width == count or (width > count and not exact)):
-                return [words[column :: width + 1] for column in range(count)]
-        rows = [split(line, commas) for line in self.text.split("\n") if line.strip()]
+                columns = [words[column :: width + 1] for column in range(count)]
+                if not delimiter or all(map(all, columns)):
+                    return columns
+        rows = [split(line, delimiter) for _, line in self.rows()]
         for row, fields in enumerate(rows):
-            if len(fields) < count or (exact and len(fields) > count) or not all(fields[:count]):
+            words = fields[:count]
+            if len(words) < count or (exact and len(fields) > count) or " ".join(words).split() != words:
                 raise self.error(row, expected)
         return [[fields[column] for fields in rows] for column in range(count)]
 
 
-def split(line: str, commas: bool) -> list[str]:
-    return [field.strip() for field in line.split(",")] if commas else line.split()
+def split(line: str, delimiter: str) -> list[str]:
+    """At a comma or a semicolon, or with no delimiter at white space."""
+    if not delimiter:
+        return line.split()
+    return [field.strip() for field in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))]
 
 
-def has_commas(line: str) -> bool:
-    """Whether commas part the fields. Names may hold commas where white space does."""
-    return "," in line and all(len(field.split()) < 2 for field in line.split(","))
+def delimiter_of(line: str) -> str:
+    """Names may hold commas where white space parts the fields."""
+    marks = (mark for mark in DELIMITERS if mark in line)
+    return next((mark for mark in marks if all(len(field.split()) < 2 for field in line.split(mark))), "")
 
 
 def read_blocks(path: Path) -> Iterator[Block]:
@@ -73,18 +79,11 @@ def read_blocks(path: Path) -> Iterator[Block]:
                 lines = text.count("\n")
                 if len(rest) == LONGEST_LINE:
                     raise EigenvoxError(f"{path}:{number + lines - 1}: the line is too long")
-                if not text.isspace():
+                if CONTENT.search(text):
                     yield Block(path, number, text)
                 number += lines
     except UnicodeError:
         raise EigenvoxError(f"{path} is not UTF-8 text: save it as UTF-8") from None
-
-
-def peek_blocks(path: Path) -> tuple[Block | None, Iterator[Block]]:
-    """The first block, and all of them, from a file that may be a pipe."""
-    blocks = read_blocks(path)
-    first = next(blocks, None)
-    return first, chain([first] if first else [], blocks)
 
 
 def spaced(names: Sequence[str]) -> Array:

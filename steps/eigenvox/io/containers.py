@@ -39,7 +39,7 @@ def inspect(stream: BinaryIO, piped: bool) -> Pcm16 | None:
         _check_ogg(stream, size)
     elif start[4:8] == b"ftyp":
         raise EigenvoxError(f"m4a and mp4 are not read directly: {USE_FFMPEG}")
-    elif not start.startswith((b"fLaC", b"ID3", b"\xff")):
+    elif not start.startswith((b"fLaC", b"ID3")):
         raise EigenvoxError(f"it is not WAV, FLAC, SPHERE, Ogg or MP3 audio: {USE_FFMPEG}")
     return None
 
@@ -98,11 +98,16 @@ def _check_sphere(stream: BinaryIO, size: int) -> None:
 
 
 def _check_ogg(stream: BinaryIO, size: int) -> None:
-    """The file must hold the whole of a page that is flagged as the last."""
+    """The last page must be whole, and close the stream that the first page opens."""
+    stream.seek(14)
+    serial = stream.read(4)
     stream.seek(max(0, size - LONGEST_OGG_PAGE))
     tail = stream.read()
-    for page in re.finditer(rb"(?s)OggS\x00[\x04-\x07].{20}(.)", tail):
-        body = page.end() + page[1][0]
-        if body + sum(tail[page.end() : body]) <= len(tail):
+    for page in re.finditer(rb"(?s)OggS\x00[\x04-\x07].{8}(.{4}).{8}(.)", tail):
+        body = page.end() + page[2][0]
+        end = body + sum(tail[page.end() : body])
+        if page[1] != serial or tail.startswith(b"OggS", end):
+            raise EigenvoxError(f"it holds several Ogg streams: {USE_FFMPEG}")
+        if end <= len(tail):
             return
     raise EigenvoxError(TRUNCATED)

@@ -8,7 +8,7 @@ import numpy as np
 from eigenvox.arrays import Array
 from eigenvox.errors import EigenvoxError
 from eigenvox.io.files import atomic
-from eigenvox.io.matrices import read_binary, read_text, starts_binary, write_array
+from eigenvox.io.matrices import read_binary, read_text, starts_binary, storable, write_array
 from eigenvox.io.specifiers import open_file
 
 PARTS = (b"<GCONSTS>", b"<WEIGHTS>", b"<MEANS_INVVARS>", b"<INV_VARS>")
@@ -36,7 +36,7 @@ def write_dubm(path: Path, weights: Array, means: Array, variances: Array) -> No
         stream.write(OPENING + b"\n")
         for token, part in zip(PARTS, (constants, weights, means / variances, 1 / variances), strict=True):
             stream.write(token + b" ")
-            write_array(stream, part.astype(np.float32), text=True)
+            write_array(stream, storable(part.astype(np.float32)), text=True)
         stream.write(CLOSING + b"\n")
 
 

@@ -86,13 +86,17 @@ def finite(array: Array) -> Array:
     return array
 
 
-def write_array(stream: BinaryIO, array: Array, text: bool) -> None:
+def storable(array: Array) -> Array:
     """Doubles stay doubles, and other types become floats."""
     if array.ndim not in (1, 2):
         raise EigenvoxError(f"only matrices and vectors fit in a table, not an array of shape {array.shape}")
-    array = finite(array if array.dtype == np.float64 else array.astype(np.float32, copy=False))
     if not array.size:
         array = array.reshape((0,) * array.ndim)  # Kaldi aborts on a matrix with columns and no rows.
+    return finite(array if array.dtype == np.float64 else array.astype(np.float32, copy=False))
+
+
+def write_array(stream: BinaryIO, array: Array, text: bool) -> None:
+    """The array is one that `storable` gave."""
     if not text:
         (_kaldi_io().write_mat if array.ndim == 2 else _kaldi_io().write_vec_flt)(stream, array)
         return
@@ -108,7 +112,7 @@ def _kaldi_io() -> ModuleType:
     """Left alone, the import prints a banner, starts a shell and changes the environment."""
     saved, popen = {name: os.environ.get(name) for name in ("KALDI_ROOT", "PATH")}, os.popen
     os.environ.update(KALDI_ROOT=os.sep, PATH="")
-    os.popen = lambda command: StringIO()  # type: ignore[assignment, misc, return-value]
+    os.popen = lambda command: StringIO()  # type: ignore[assignment, misc]
     try:
         import kaldi_io
     finally:

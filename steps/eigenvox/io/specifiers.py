@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from io import BufferedReader
+from io import BufferedReader, BytesIO
 from pathlib import Path
 from typing import BinaryIO, NamedTuple, cast
 
@@ -98,8 +98,6 @@ def output_of(command: str, most: int) -> bytes:
 
 
 def _read_at_most(stream: BinaryIO, most: int) -> bytes:
-    from io import BytesIO
-
     content = BytesIO()
     while piece := stream.read(2**20):
         if content.tell() + content.write(piece) > most:

@@ -6,7 +6,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
 
-from eigenvox.io.columns import Block, has_commas, read_blocks, split
+from eigenvox.io.columns import Block, delimiter_of, read_blocks, split
 
 LABELS = {"target": 1, "nontarget": 0, "non-target": 0, "tgt": 1, "imp": 0, "1": 1, "0": 0}
 MODEL_HEADING = re.compile(r"(?i)#|(model|enroll?(ment)?)[_-]?(id)?$")
@@ -22,12 +22,12 @@ class Form(NamedTuple):
     label: int | None = None
     side: int | None = None
     nist: bool = False
-    commas: bool = False
+    delimiter: str = ""
 
     def columns(self, block: Block) -> tuple[list[str], list[str], list[str]]:
         """The models, tests and labels, as they are written."""
         count = max(self.test, self.label or 0) + 1
-        columns = block.columns(count, self.expected, self.commas, exact=count == 2)
+        columns = block.columns(count, self.expected, self.delimiter, exact=count == 2)
         tests = columns[self.test]
         if self.side is not None:
             tests = list(map(":".join, zip(tests, columns[self.side], strict=True)))
@@ -60,8 +60,8 @@ def open_list(path: Path) -> tuple[Form, Iterator[Block]]:
 
 
 def _form_of(line: str) -> Form:
-    commas = has_commas(line)
-    fields = split(line.lower(), commas)
+    delimiter = delimiter_of(line)
+    fields = split(line.lower(), delimiter)
     if len(fields) < 3:
         form = UNLABELLED if len(fields) == 2 else KALDI
     elif fields[2] in LABELS:
@@ -72,12 +72,12 @@ def _form_of(line: str) -> Form:
         form = NIST_INDEX
     else:
         form = VOXCELEB if fields[0] in ("0", "1") else KALDI
-    return form._replace(commas=commas)
+    return form._replace(delimiter=delimiter)
 
 
 def _is_header(line: str, form: Form) -> bool:
     """A mistyped first trial must not pass for one."""
-    fields = split(line.lower(), form.commas)
+    fields = split(line.lower(), form.delimiter)
     if form.label is None or any(field in LABELS for field in fields):
         return False
     if form.side is not None:

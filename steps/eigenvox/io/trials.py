@@ -9,7 +9,7 @@ import numpy as np
 
 from eigenvox.arrays import Array
 from eigenvox.errors import EigenvoxError, listing
-from eigenvox.io.columns import Block, format_numbers, has_commas, join_rows, read_blocks, spaced
+from eigenvox.io.columns import Block, delimiter_of, format_numbers, join_rows, read_blocks, spaced
 from eigenvox.io.files import atomic
 from eigenvox.io.trial_forms import LABELS, nist_name, open_list
 
@@ -159,7 +159,7 @@ def _matched(path: Path, trials: Trials, scored: Trials, scores: Array) -> Array
 
 def _score_columns(block: Block) -> list[list[str]]:
     first_line = block.text.lstrip().partition("\n")[0]
-    return block.columns(3, "`model test score`", has_commas(first_line))
+    return block.columns(3, "`model test score`", delimiter_of(first_line))
 
 
 def _numbers(words: list[str]) -> Array:

@@ -23,7 +23,8 @@ ML_COUNT_FLOOR = 1  # frames; a Gaussian that saw none has no maximum-likelihood
 class Jfa:
     keep: Subspace | None
     remove: Subspace | None
-    variances: Array | None  # D²: (C, F), or (1, 1) for the UBM's 1 / τ
+    trained: Diagonal | None
+    settings: JfaSettings
 
     def models(self, stats: Stats) -> Array:
         """The speaker's part of the joint posterior mean. With nothing kept and no D, the ML offset."""
@@ -34,8 +35,8 @@ class Jfa:
             residual = stats.centred_on(self._joint.offsets(factors))
             if self.keep:
                 kept = self.keep.offsets(factors[:, : self.keep.rank])
-        if self.variances is not None:
-            return flat(kept + self.variances * self._without_z(residual).sums)
+        if self._variances is not None:
+            return flat(kept + self._variances * self._without_z(residual).sums)
         if isinstance(kept, np.ndarray):
             return flat(kept)
         return flat(residual.sums / np.maximum(residual.counts, ML_COUNT_FLOOR))
@@ -48,21 +49,22 @@ class Jfa:
     def _joint(self) -> Subspace | None:
         return concatenate(subspace for subspace in (self.keep, self.remove) if subspace)
 
+    @cached_property
+    def _variances(self) -> Array | None:
+        """D²: (C, F), or (1, 1) where it comes from the UBM."""
+        match self.settings.diagonal:
+            case "none":
+                return None
+            case "ubm":
+                return np.full((1, 1), 1 / self.settings.relevance, np.float32)
+            case "jfa":
+                if not self.trained:
+                    raise EigenvoxError("--diagonal jfa needs --trained-diagonal")
+                return self.trained.variances.astype(np.float32)
+
     def _without_z(self, stats: Stats) -> Stats:
         """Integrating z out adds D² to the variance 1 / N of each mean, as if there were fewer frames."""
-        if self.variances is None:
+        if self._variances is None:
             return stats
-        share = 1 / (1 + stats.counts * self.variances)
+        share = 1 / (1 + stats.counts * self._variances)
         return Stats(stats.counts * share, stats.sums * share)
-
-
-def diagonal_variances(settings: JfaSettings, trained: Diagonal | None) -> Array | None:
-    match settings.diagonal:
-        case "none":
-            return None
-        case "ubm":
-            return np.full((1, 1), 1 / settings.relevance, np.float32)
-        case "jfa":
-            if not trained:
-                raise EigenvoxError("--diagonal jfa needs --trained-diagonal")
-            return trained.variances.astype(np.float32)

@@ -25,7 +25,7 @@ def unpack(triangle: Array, rank: int) -> Array:
 
 
 def gram_in_place(rows: Array, triangle: Array, keep: float = 0) -> None:
-    """triangle = rowsᵀ rows + keep × triangle."""
+    """triangle = rowsᵀ rows + keep * triangle."""
     scipy.linalg.lapack.ssfrk(rows.shape[1], len(rows), 1, rows.T, keep, triangle, overwrite_c=True)
 
 

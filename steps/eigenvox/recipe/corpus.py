@@ -1,7 +1,7 @@
 """Stage 0, and the clean tables that it leaves for the other stages."""
 
 import os
-import shlex
+import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from functools import cached_property
@@ -10,6 +10,7 @@ from typing import Any
 
 from eigenvox.errors import EigenvoxError
 from eigenvox.io.files import read_json
+from eigenvox.io.sources import named_files
 from eigenvox.io.text import read_groups, read_lines, read_table
 from eigenvox.recipe import logs
 from eigenvox.recipe.launcher import JOB
@@ -17,6 +18,7 @@ from eigenvox.recipe.products import Product, digest, file_digest
 from eigenvox.recipe.workspace import Workspace, flags
 from eigenvox.sizes import INTERPRETER, Cost
 
+ARCHIVE_OFFSET = re.compile(r":\d+(\[.*\])?$")
 PARTS = ("train", "enroll", "test")
 TABLES = ("wav.scp", "segments", "feats.scp", "vad.scp", "utt2spk", "utt2session", "spk2gender")
 TABLES_AND_MARKS = (*TABLES, "speech.ctm", "phones.ctm", "phones.mlf")
@@ -134,30 +136,19 @@ def fingerprint(data: Path, parts: Iterable[str]) -> dict[str, Any]:
         if path.suffix == ".scp":
             with suppress(EigenvoxError):  # check_data.py reports it with the other faults
                 sources += [line.split(maxsplit=1)[-1] for _, line in read_lines(path)]
-    files = {file for source in sources for file in _files_in(source)} | set(
-        map(str, data.glob("train/phones/**/*"))
-    )
+    contents = [(path.relative_to(data), file_digest(path)) for path in tables]
     return {
-        "digest": digest(
-            [
-                [(path.relative_to(data), file_digest(path)) for path in tables],
-                list(map(_stat, sorted(files))),
-            ]
-        ),
+        "digest": digest([contents, file_states([*sources, *map(str, data.glob("train/phones/**/*"))])]),
         "recordings": len(sources),
         "pipes": sum(source.endswith("|") for source in sources),
         "bytes": sum(path.stat().st_size for path in tables),
     }
 
 
-def _files_in(source: str) -> list[str]:
-    if not source.endswith("|"):
-        return [source, source.rpartition(":")[0]] if ":" in source else [source]  # a path, or archive:offset
-    try:
-        words = shlex.split(source[:-1]) if {"'", '"', "\\"} & set(source) else source[:-1].split()
-    except ValueError:
-        return []
-    return [word for word in words if "." in word[1:] or "/" in word[1:-1]]
+def file_states(sources: Iterable[str]) -> list[tuple[int, int] | None]:
+    """The size and time of the files behind values of an scp: paths, commands or archive:offset."""
+    files = {ARCHIVE_OFFSET.sub("", file) for source in set(sources) for file in named_files(source)}
+    return list(map(_stat, sorted(files)))
 
 
 def _stat(file: str) -> tuple[int, int] | None:
@@ -165,7 +156,7 @@ def _stat(file: str) -> tuple[int, int] | None:
         status = os.stat(file)  # noqa: PTH116 - a million times
     except (OSError, ValueError):
         return None
-    return (status.st_size, status.st_mtime_ns) if status.st_size else None
+    return status.st_size, status.st_mtime_ns
 
 
 def _faults(work: Workspace, data: Path) -> str:

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from eigenvox.errors import EigenvoxError
 from eigenvox.recipe.cohort import up_to
-from eigenvox.recipe.partitions import POOLED, Groups, Partition, Selection, shuffled
+from eigenvox.recipe.partitions import Groups, Partition, Selection, shuffled
+from eigenvox.settings import POOLED
 
 FEWEST_IN_A_FOLD = 2
 FEWEST_WITH_SESSIONS = 8  # with fewer such speakers, targets are drawn within sessions too

@@ -5,10 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from eigenvox import sizes
+from eigenvox.io.files import copy_file
 from eigenvox.io.manifest import MODEL
 from eigenvox.io.text import write_table
 from eigenvox.recipe.workspace import Split, Workspace, flags
-from eigenvox.settings import UbmLoopSettings, UbmSettings, values_of
+from eigenvox.settings import UbmSettings, UbmTrainingSettings, values_of
 from eigenvox.sizes import Cost
 
 UBM_READ_FRAMES = 20  # the first UBM's sample is drawn from at most about this many times its size
@@ -31,12 +32,19 @@ def map_table(
 
 
 def train(
-    work: Workspace, split: Split, start: Command, accumulate: Callable[[Path], Command], iterations: int
+    work: Workspace,
+    split: Split,
+    start: Command | Path,
+    accumulate: Callable[[Path], Command],
+    iterations: int,
 ) -> None:
-    """Start, then accumulate, sum and update. Goes on from the last model that exists."""
+    """Accumulate, sum and update, from a model or a step that makes one. Goes on from the last model that exists."""
     models = [*(work / f"{iteration}.npz" for iteration in range(iterations)), work / MODEL]
     reached = max((iteration for iteration, model in enumerate(models) if model.exists()), default=0)
-    work.run("init", [*start, models[0]], models[reached], share=(reached + 1) / (iterations + 1))
+    if not isinstance(start, Path):
+        work.run("init", [*start, models[0]], models[reached], share=(reached + 1) / (iterations + 1))
+    elif not reached:
+        copy_file(start, models[0])
     for iteration in range(reached + 1, iterations + 1):
         old, new, name = models[iteration - 1], models[iteration], f"acc{iteration}"
         work.run(name, [*accumulate(old), split.path(name)], split.path(name), split, 1 / (iterations + 1))
@@ -47,18 +55,20 @@ def train(
         left.unlink(missing_ok=True)
 
 
-def train_subspace(work: Workspace, stats: Mapping[str, str], start: Command, iterations: int) -> None:
+def train_subspace(work: Workspace, stats: Mapping[str, str], start: Command | Path, iterations: int) -> None:
     split = work.split(dict.fromkeys(stats, 1))
     table = f"scp:{split.table('stats.scp', stats)}"
-    train(
-        work, split, ["init_subspace.py", *start], lambda model: ["acc_subspace.py", model, table], iterations
-    )
+    train(work, split, start, lambda model: ["acc_subspace.py", model, table], iterations)
 
 
 def train_ubm(
-    work: Workspace, feats: Mapping[str, str], frames: Mapping[str, float], settings: Any, dim: int
+    work: Workspace,
+    feats: Mapping[str, str],
+    frames: Mapping[str, float],
+    settings: UbmTrainingSettings,
+    dim: int,
 ) -> None:
-    """`settings` holds UbmSettings and UbmLoopSettings, and `frames` chooses the utterances."""
+    """`frames` chooses the utterances."""
     total = sum(frames.values())
     keys = list(frames)[
         :: max(1, int(total / (settings.num_gauss * settings.ubm_init_frames * UBM_READ_FRAMES)))
@@ -81,10 +91,6 @@ def train_ubm(
     )
 
 
-def ubm_iteration(settings: Any, dim: int, frames: float) -> Cost:
+def ubm_iteration(settings: UbmTrainingSettings, dim: int, frames: float) -> Cost:
     used = min(frames, settings.num_gauss * settings.ubm_frames)
     return sizes.posteriors(sizes.Shape(settings.num_gauss, dim), used / sizes.FRAMES_A_SECOND)
-
-
-def ubm_settings(settings: Any) -> dict[str, Any]:
-    return values_of(settings, UbmSettings, UbmLoopSettings)

@@ -11,8 +11,8 @@ from eigenvox.errors import EigenvoxError, listing
 from eigenvox.io.text import invert, read_table
 from eigenvox.recipe.corpus import Corpus, Part
 from eigenvox.recipe.products import digest
+from eigenvox.settings import POOLED
 
-POOLED = "pooled"
 FEWEST_SPEAKERS_OF_A_GENDER = 3
 
 Groups = dict[str, list[str]]

@@ -16,12 +16,12 @@ from eigenvox.recipe.chain import Chain
 from eigenvox.recipe.config import FINAL
 from eigenvox.recipe.corpus import Corpus
 from eigenvox.recipe.heldout import HeldOut, hold_out
-from eigenvox.recipe.partitions import POOLED, Partition, evaluation, everything
+from eigenvox.recipe.partitions import Partition, evaluation, everything
 from eigenvox.recipe.products import Product, Store, digest, file_digest
 from eigenvox.recipe.stored import StoredChain, given
 from eigenvox.recipe.training import TrainingChain
 from eigenvox.recipe.workspace import Workspace, flags
-from eigenvox.settings import RunSettings, ScoreSettings, SystemSettings, values_of
+from eigenvox.settings import POOLED, RunSettings, ScoreSettings, SystemSettings, values_of
 
 SCORES = "scores"
 
@@ -32,7 +32,7 @@ class Protocol(NamedTuple):
     label: str
     partitions: list[Partition]
     trials: Callable[[], Path]
-    count: int
+    size: int
     settings: dict[str, Any]
     inputs: list[Product]
 
@@ -115,7 +115,7 @@ class Plan:
             )
 
         held = max(len(chain.partition.models) for chain in chains) + 2 * self.systems[name].cohort_size
-        cost = sizes.scoring(chains[0].vector_dim, held, protocol.count)
+        cost = sizes.scoring(chains[0].vector_dim, held, protocol.size)
         inputs = [*protocol.inputs, *(product for _, product, _ in tables)]
         return self.store.add(
             Product("scoring", protocol.label + name, options | protocol.settings, inputs, build, cost)
@@ -144,9 +144,7 @@ class Plan:
             work.run("train_calibration", [*command, work / CALIBRATION], work / CALIBRATION)
 
         return self.store.add(
-            Product(
-                "scoring", "calibration", {}, scores, build, sizes.evaluation(len(scores), protocol.count)
-            )
+            Product("scoring", "calibration", {}, scores, build, sizes.evaluation(len(scores), protocol.size))
         )
 
     def _calibrated(self, protocol: Protocol, calibration: Product) -> Product:
@@ -160,7 +158,7 @@ class Plan:
                 work / SCORES,
             )
 
-        cost = sizes.evaluation(len(scores), protocol.count)
+        cost = sizes.evaluation(len(scores), protocol.size)
         return self.store.add(Product("scoring", FINAL, {}, [calibration, *scores], build, cost))
 
 

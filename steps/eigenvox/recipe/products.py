@@ -17,11 +17,9 @@ from pathlib import Path
 from typing import Any
 
 from eigenvox import log
-from eigenvox.errors import EigenvoxError
 from eigenvox.io.files import read_json, write_json, write_text
 from eigenvox.options import spell
 from eigenvox.recipe import logs
-from eigenvox.recipe.launcher import Launcher
 from eigenvox.recipe.workspace import Workspace
 from eigenvox.sizes import Cost
 
@@ -169,7 +167,7 @@ class Store:
         return "period" in stamp and stamp["inputs"] == self._builds(product.inputs) and not redo
 
     def _builds(self, products: Iterable[Product]) -> list[str | None]:
-        return [product.stamp and product.stamp["build"] for product in products]
+        return [product.stamp["build"] if product.stamp else None for product in products]
 
 
 def read_stamp(directory: Path) -> Stamp:
@@ -184,11 +182,3 @@ def follow_move(exp: Path) -> None:
             for scp in directory.glob("*.scp"):
                 write_text(scp, scp.read_text(encoding="utf-8").replace(f" {stamp['place']}/", f" {place}/"))
             write_json(directory / STAMP, stamp | {"place": place})
-
-
-def make_alone(product: Product, directory: Path, launcher: Launcher) -> None:
-    """Make a product outside any experiment, in a directory of its own."""
-    if directory.exists() and any(directory.iterdir()) and not read_stamp(directory):
-        raise EigenvoxError(f"{directory} holds other files: name a new directory")
-    product.directory = directory
-    Store(directory).make(product, Workspace(directory, launcher, product.cost))

@@ -1,10 +1,9 @@
 """Copy what users take away from the store to the top of the experiment: scores, results and the model."""
 
-import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
-from eigenvox.io.files import atomic, read_json, write_json
+from eigenvox.io.files import copy_file, read_json, write_json
 from eigenvox.io.manifest import SCORED_BY
 from eigenvox.recipe import logs
 from eigenvox.recipe.plan import SCORES, Plan
@@ -53,8 +52,7 @@ def _copy(exp: Path, files: Mapping[str, tuple[Product, str]], published: dict[s
     write_json(exp / PUBLISHED, published | dict.fromkeys(stale, ""))
     for name in stale:
         product, file = files[name]
-        with (product / file).open("rb") as source, atomic(exp / name) as copy:
-            shutil.copyfileobj(source, copy)
+        copy_file(product / file, exp / name)
     write_json(exp / PUBLISHED, published | {name: _build(files[name][0]) for name in stale})
 
 

@@ -15,7 +15,7 @@ from eigenvox.recipe.observations import Observations, observations_for
 from eigenvox.recipe.partitions import Selection, whole_speakers
 from eigenvox.recipe.products import Product, digest, file_digest
 from eigenvox.recipe.workspace import Workspace, flags
-from eigenvox.settings import BackendSettings, StatsSettings, values_of
+from eigenvox.settings import BackendSettings, StatsSettings, UbmTrainingSettings, values_of
 from eigenvox.system import SUBSPACES, subspace_names
 
 SYMBOLS = {"speaker": "V", "channel": "U", "phone": "P"}
@@ -67,7 +67,12 @@ class TrainingChain(Chain):
             )
         cost = sizes.ubm_growth(self.shape, settings.ubm_init_frames, settings.ubm_init_iters)
         return self.add(
-            "ubm", "", loops.ubm_settings(settings) | {"#utterances": selection.digest}, [feats], build, cost
+            "ubm",
+            "",
+            values_of(settings, UbmTrainingSettings) | {"#utterances": selection.digest},
+            [feats],
+            build,
+            cost,
         )
 
     def _dictionary(self, kind: str = "") -> Product:
@@ -163,7 +168,9 @@ class TrainingChain(Chain):
         """`start` are the options of init_subspace.py, which starts from the first input."""
 
         def build(work: Workspace) -> None:
-            loops.train_subspace(work, table(work), [*flags(start), inputs[0] / MODEL], iterations)
+            loops.train_subspace(
+                work, table(work), ["init_subspace.py", *flags(start), inputs[0] / MODEL], iterations
+            )
 
         estimate = sizes.ppca_iteration if start["kind"] == "ppca" else sizes.fa_iteration
         cost = estimate(self.shape, start.get("rank", 1), count)
