@@ -1,6 +1,7 @@
-"""The rows' inputs. Each is made when first asked for, and kept under <work>/inputs for later runs."""
+"""The rows' inputs. Each is made when first asked for. All but our models stay in <work>/inputs."""
 
 import json
+import zlib
 from pathlib import Path
 
 from measure import HERE, Bench
@@ -37,19 +38,21 @@ def dubm(bench: Bench) -> Path:
 
 def ubm(bench: Bench) -> Path:
     return (
-        bench.cached("ubm", lambda out: [["steps/import_ubm.py", dubm(bench), out / "ubm.npz"]]) / "ubm.npz"
+        bench.for_this_run("ubm", lambda out: [["steps/import_ubm.py", dubm(bench), out / "ubm.npz"]])
+        / "ubm.npz"
     )
 
 
 def stats(bench: Bench, count: int) -> str:
     command = ["steps/compute_stats.py", ubm(bench), f"scp:{frames(bench)}/feats.scp"]
-    made = bench.cached("stats", lambda out: [[*command, f"ark,scp:{out}/stats.ark,{out}/stats.scp"]])
+    name = f"stats-{zlib.crc32(ubm(bench).read_bytes()):08x}"  # statistics name the UBM that made them
+    made = bench.cached(name, lambda out: [[*command, f"ark,scp:{out}/stats.ark,{out}/stats.scp"]])
     return f"scp:{aliased(bench, made / 'stats.scp', count)}"
 
 
 def subspace(bench: Bench, kind: str, rank: int) -> Path:
     command = ["steps/init_subspace.py", f"--kind={kind}", f"--rank={rank}", ubm(bench)]
-    return bench.cached(kind, lambda out: [[*command, out / "0.npz"]]) / "0.npz"
+    return bench.for_this_run(kind, lambda out: [[*command, out / "0.npz"]]) / "0.npz"
 
 
 def kaldi_extractor(bench: Bench) -> Path:

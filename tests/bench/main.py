@@ -103,6 +103,7 @@ def main() -> int:
     bench = Bench(
         SCALES[given.scale], given.work, given.repeats, given.ours_only, given.data, given.kaldi_script
     )
+    shutil.rmtree(bench.kept, ignore_errors=True)  # left by a run that was stopped
     bench.begin("machine")
     bench.once(["python3", HERE / "machine.py", bench.scratch / "machine.json"])
     record: dict[str, Any] = {

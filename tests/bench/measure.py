@@ -109,8 +109,15 @@ class Bench:
 
     def cached(self, name: str, commands: Callable[[Path], Sequence[Command]]) -> Path:
         """A directory that these commands fill, unless they already have in an earlier run."""
+        return self._filled(self.work / "inputs", name, commands)
+
+    def for_this_run(self, name: str, commands: Callable[[Path], Sequence[Command]]) -> Path:
+        """The same for our models, which must be those of today's code."""
+        return self._filled(self.kept, name, commands)
+
+    def _filled(self, parent: Path, name: str, commands: Callable[[Path], Sequence[Command]]) -> Path:
         digest = hashlib.sha256(str(commands(Path())).encode()).hexdigest()[:8]
-        directory = self.work / "inputs" / f"{name}-{digest}"
+        directory = parent / f"{name}-{digest}"
         if not (directory / ".done").exists():
             shutil.rmtree(directory, ignore_errors=True)
             directory.mkdir(parents=True)

@@ -62,7 +62,7 @@ def front_end(bench: Bench) -> Iterator[Result]:
 
 def phone_stats(bench: Bench) -> Iterator[Result]:
     train, gaussians = inputs.voices(bench) / "train", bench.scale.gaussians
-    made = bench.cached(
+    made = bench.for_this_run(
         "phone-feats",
         lambda out: [
             ["steps/compute_features.py", "--sample-rate=8000", "--num-ceps=22", f"--write-vad=ark:{out}/vad",
