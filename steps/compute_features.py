@@ -9,6 +9,7 @@ from typing import Annotated
 import numpy as np
 
 from eigenvox.cli import run
+from eigenvox.frontend.augment import another_session
 from eigenvox.frontend.pipeline import Features, FrontEnd
 from eigenvox.frontend.timing import frame_centres, inside
 from eigenvox.io.alignments import read_alignments
@@ -25,6 +26,7 @@ def main(
     channel: Annotated[int, "the channel, from 1, where segments names none"] = 0,
     speech_marks: Annotated[Path | None, "a CTM by utterance; the detector serves those not in it"] = None,
     max_seconds: Annotated[float, "keep only this much of each utterance's speech; 0 is all"] = 0,
+    augment_seconds: Annotated[float, "take this much of each utterance through a random room, noise and microphone"] = 0,
     outputs: FeatureOutputs,
     settings: FeatureSettings,
 ) -> None:
@@ -35,6 +37,8 @@ def main(
     def features() -> Iterator[tuple[str, Features]]:
         mfcc = front_end.mfcc
         for key, samples in read_utterances(wav_scp, segments, settings.sample_rate, channel, faults):
+            if augment_seconds:
+                samples = another_session(samples[: round(augment_seconds * settings.sample_rate)], settings.sample_rate, key)
             cepstra, log_energy = mfcc(samples)
             marked = (
                 inside(frame_centres(np.arange(len(cepstra)), settings), marks[key]) if key in marks else None

@@ -86,6 +86,6 @@ def trained(model, data, iterations):
     for _ in range(iterations):
         model, objective = model.update(model.accumulate(data))
         objectives.append(objective)
-    assert (np.diff(objectives) > -1e-6 * np.abs(objectives).max()).all(), objectives
+    assert (np.diff(objectives) > -1e-5).all(), objectives
     assert objectives[-1] > objectives[0]
     return model

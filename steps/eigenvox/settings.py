@@ -24,6 +24,7 @@ class FeatureSettings:
     frame_shift: Annotated[float, "in milliseconds", Range(1, 100)] = 10
     preemphasis: Annotated[float, "coefficient", Range(0, 1)] = 0.97
     num_mel_bins: Annotated[int, "filters", Range(2, 256)] = 30
+    filter_scale: Annotated[Literal["mel", "linear"], "on which the filters are evenly spaced"] = "mel"
     low_freq: Annotated[float, "lower edge of the filters, in Hz", Range(0)] = 20
     high_freq: Annotated[
         float, "upper edge, in Hz; if not positive, an offset from the Nyquist frequency"
@@ -120,6 +121,7 @@ class JfaTrainingSettings(CentringSettings, Seeded):
     speaker_rank_factor: Annotated[int, "multiplies the rank of V alone", Range(1, 10)] = 1
     jfa_iters: Annotated[int, "EM iterations for V, U, P and D", Range(1, 1000)] = 5
     channel_unit: Annotated[Literal["session", "utterance"], "what U takes as one observation"] = "utterance"
+    augment_seconds: Annotated[float, "of each speaker, copied into another room, noise and microphone to train U", Range(0)] = 0
     phone_map: Annotated[Path, "the classes of the phone labels"] = Path("conf/phones/arpabet.map")
     phone_first: Annotated[bool, "remove P from the statistics that train U and V"] = False
     diagonal_beside: Annotated[str, "subspaces that D is trained beside; `own` is the system's"] = (
@@ -131,11 +133,13 @@ class JfaTrainingSettings(CentringSettings, Seeded):
 class JfaSettings:
     diagonal: Annotated[Literal["none", "ubm", "jfa"], "JFA's D: none, from the UBM, or trained"] = "ubm"
     relevance: Annotated[float, "τ in D² = Σ / τ, for D from the UBM", Range(0.01)] = 16
+    removal_scale: Annotated[float, "weighs the statistics in estimating what to remove, as frames are not independent", Range(1e-4, 1)] = 1
+    jfa_scoring: Annotated[Literal["linear", "cosine"], "cosine treats models and tests alike, with nothing kept"] = "linear"
 
 
 @dataclass(frozen=True)
 class ScoreSettings:
-    score_norm: Annotated[Literal["none", "z", "t", "zt", "s", "as"], "`as` is adaptive S-norm"] = "none"
+    score_norm: Annotated[Literal["none", "z", "t", "zt", "s", "as", "szt"], "as is adaptive S-norm; szt is ZT-norm both ways"] = "none"
     cohort_top: Annotated[int, "the highest impostor scores that adaptive S-norm uses", Range(2)] = 100
 
 
@@ -219,6 +223,9 @@ class DecisionSettings:
     prior: Annotated[float, "that the speaker is the enrolled one", Range(1e-9, 1 - 1e-9)] = 0.01
     miss_cost: Annotated[float, "of rejecting the enrolled speaker", Range(1e-9)] = 1
     false_accept_cost: Annotated[float, "of accepting another", Range(1e-9)] = 1
+
+
+GROUPS_OF = {"ivector": (DictionarySettings, EncodingSettings, BackendSettings), "jfa": (JfaTrainingSettings, JfaSettings)}
 
 
 def values_of(settings: Any, *groups: Any) -> dict[str, Any]:

@@ -28,7 +28,7 @@ def plain_score(method, model, test):
     return {"z": z, "t": t, "s": (z + t) / 2, "as": (z + t) / 2, "zt": zt, "szt": (zt + tz) / 2}[method]
 
 
-@pytest.mark.parametrize("method", ["z", "t", "zt", "s", "as"])
+@pytest.mark.parametrize("method", ["z", "t", "zt", "s", "as", "szt"])
 def test_normalisation_matches_one_trial_at_a_time(method):
     model_rows, test_rows = np.random.default_rng(1).integers(9, size=(2, 30))
     scorer = Scorer(MODELS, Cohort(IMPOSTORS, IMPOSTOR_TESTS, np.eye(9, dtype=bool)), ScoreSettings(method, 4))

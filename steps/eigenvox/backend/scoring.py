@@ -9,6 +9,7 @@ from eigenvox.settings import ScoreSettings
 
 BLOCK = 2**22  # the most floats in any temporary matrix
 GEMM_ADVANTAGE = 40  # a score inside a matrix product costs about this many times less than one alone
+ORDERS = {"none": [], "z": ["z"], "t": ["t"], "zt": ["zt"], "s": ["z", "t"], "as": ["z", "t"], "szt": ["zt", "tz"]}
 
 
 class Cohort(NamedTuple):
@@ -36,33 +37,38 @@ class Spread(NamedTuple):
 
 
 class Scorer:
-    """Holds the models, and takes tests in batches of any size."""
+    """Holds the models, and takes tests in batches of any size.
+
+    Z-norm standardises a score among its model's scores on the cohort, and T-norm among its test's.
+    In ZT-norm the test's scores on the cohort are Z-normalised first, and TZ-norm is the mirror of that.
+    """
 
     def __init__(self, models: Array, cohort: Cohort | None, settings: ScoreSettings) -> None:
-        self.models, self.cohort, self.method = models, cohort, settings.score_norm
-        self.top = settings.cohort_top if self.method == "as" else 0
-        if cohort and self.method != "t":
-            step = max(1, BLOCK // len(cohort.tests))
-            blocks = (models[start : start + step] for start in range(0, len(models), step))
-            spreads = [Spread.of(block @ cohort.tests.T, self.top) for block in blocks]
-            self.of_models = Spread(*map(np.concatenate, zip(*spreads, strict=True)))
-        if cohort and self.method == "zt":
-            self.of_cohort = Spread.of(cohort.models @ cohort.tests.T, where=~cohort.same_speaker)
+        self.models, self.cohort, self.orders = models, cohort, ORDERS[settings.score_norm]
+        self.top = settings.cohort_top if settings.score_norm == "as" else 0
+        if not cohort:
+            return
+        model_scores = models @ cohort.tests.T
+        self.z = Spread.of(model_scores, self.top)
+        if "zt" in self.orders:
+            among = cohort.models @ cohort.tests.T
+            self.cohort_z = Spread.of(among, where=~cohort.same_speaker)
+            self.z_after_t = Spread.of(Spread.of(among.T, where=~cohort.same_speaker.T).normalise(model_scores))
 
     def __call__(self, tests: Array, model_rows: Array, test_rows: Array) -> Array:
         scores = pair_products(self.models, tests, model_rows, test_rows)
         if not self.cohort:
             return scores
-        if self.method == "z":
-            return self.of_models.normalise(scores, model_rows)
-        impostor_scores = tests @ self.cohort.models.T
-        if self.method == "zt":
-            scores = self.of_models.normalise(scores, model_rows)
-            impostor_scores = self.of_cohort.normalise(impostor_scores)
-        t_normed = Spread.of(impostor_scores, self.top).normalise(scores, test_rows)
-        if self.method in ("t", "zt"):
-            return t_normed
-        return (t_normed + self.of_models.normalise(scores, model_rows)) / 2
+        test_scores = tests @ self.cohort.models.T
+        t = Spread.of(test_scores, self.top)
+
+        def normalised(order: str) -> Array:
+            first = self.z.normalise(scores, model_rows) if order[0] == "z" else t.normalise(scores, test_rows)
+            if order == "zt":
+                return Spread.of(self.cohort_z.normalise(test_scores)).normalise(first, test_rows)
+            return self.z_after_t.normalise(first, model_rows) if order == "tz" else first
+
+        return np.mean([normalised(order) for order in self.orders], axis=0)
 
 
 def pair_products(models: Array, tests: Array, model_rows: Array, test_rows: Array) -> Array:

@@ -10,9 +10,9 @@ from eigenvox.settings import FeatureSettings
 
 BLOCK_SAMPLES = 2**16  # a block's frames and spectra stay in the core's cache
 LARGEST_FFT = 2**13
-# Energies are floored 100 dB under the utterance's loudest. That does dither's job on digital silence,
+# Energies are floored 130 dB under the utterance's loudest. That does dither's job on digital silence,
 # costs nothing, and gives the same features on every run and at every gain.
-DYNAMIC_RANGE = 1e-10
+DYNAMIC_RANGE = 1e-13
 
 
 class Mfcc:
@@ -57,18 +57,24 @@ class Mfcc:
 
 
 def filterbank(settings: FeatureSettings) -> Array:
-    """(filters, bins), on the smallest FFT that holds a frame and gives every filter a peak of its own."""
+    """(filters, bins), on the smallest FFT that holds a frame and gives every filter two bins or more."""
     nyquist = settings.sample_rate / 2
     low, high = settings.low_freq, settings.high_freq + (nyquist if settings.high_freq <= 0 else 0)
     if not low < high <= nyquist:
         raise EigenvoxError(f"the band {low:g}-{high:g} Hz does not fit --sample-rate {settings.sample_rate}")
+    make = get_filterbanks if settings.filter_scale == "mel" else _linear_filterbank
     fft_size = 1 << (settings.frame_samples - 1).bit_length()
     while fft_size <= LARGEST_FFT:
-        bank = get_filterbanks(settings.num_mel_bins, fft_size, settings.sample_rate, low, high)
-        if (bank.max(axis=1) == 1).all():
+        bank = make(settings.num_mel_bins, fft_size, settings.sample_rate, low, high)
+        if np.count_nonzero(bank, axis=1).min() >= 2:
             return bank
         fft_size *= 2
     raise EigenvoxError(f"no FFT of up to {LARGEST_FFT} points suits --frame-length and --num-mel-bins")
+
+
+def _linear_filterbank(filters: int, fft_size: int, rate: int, low: float, high: float) -> Array:
+    edges, width = np.linspace(low, high, filters + 2, retstep=True)
+    return np.maximum(0, 1 - np.abs(np.fft.rfftfreq(fft_size, 1 / rate) - edges[1:-1, None]) / width)
 
 
 def _dct(filters: int, cepstra: int) -> Array:

@@ -9,11 +9,13 @@ import numpy as np
 from eigenvox.arrays import Array
 
 DECIBEL = math.log(10) / 10
-STEADY_SPREAD = 3 * DECIBEL  # between the outer Gaussians of hum, hiss or a tone; speech has ten times this
+STEADY_SPREAD = 3 * DECIBEL  # between loud and quiet frames of hum, hiss or a tone; speech has ten times this
 LEAST_VARIANCE = (0.5 * DECIBEL) ** 2
 FEWEST_FRAMES = 10
 QUANTILES = 128  # the mixture is fitted to these, so an hour costs no more than a second
 ITERATIONS = 8
+THRESHOLD = 0.25  # of the way up: low, since weak consonants also tell speakers apart
+EVIDENCE_UNIT = 2 * DECIBEL
 SWITCH_COST = math.log(100)  # the HMM expects to stay about a second in a state
 SUREST_FRAME = 1.0  # bounds one frame's log-likelihood ratio, since neighbours are far from independent
 
@@ -30,35 +32,28 @@ class Level(NamedTuple):
 
 
 def three_gaussian_speech(log_energy: Array) -> Array:
-    return speech_evidence(log_energy) > 0
+    return speech_margin(log_energy) > 0
 
 
 def hmm_speech(log_energy: Array) -> Array:
     """Speech segments rather than frames: short dips stay in, and clicks stay out."""
-    evidence = np.clip(speech_evidence(log_energy), -SUREST_FRAME, SUREST_FRAME)
+    # Two Gaussians of one variance give log odds that are linear in the energy.
+    evidence = np.clip(speech_margin(log_energy) / EVIDENCE_UNIT, -SUREST_FRAME, SUREST_FRAME)
     return viterbi(evidence, SWITCH_COST) & np.isfinite(log_energy)
 
 
-def speech_evidence(log_energy: Array) -> Array:
-    """Each frame's log odds that one of the two louder Gaussians made it, rather than the quietest."""
+def speech_margin(log_energy: Array) -> Array:
+    """How far each frame lies above a threshold between the quietest and the loudest of three Gaussians."""
     audible = np.sort(log_energy[np.isfinite(log_energy)]).astype(np.float64)
-    if len(audible) < FEWEST_FRAMES:
+    if len(audible) < FEWEST_FRAMES or audible[-FEWEST_FRAMES] - audible[len(audible) // 10] < STEADY_SPREAD:
         return np.full(len(log_energy), -np.inf)
-    quiet, middle, loud = fit_levels(
-        audible[(np.arange(QUANTILES) * 2 + 1) * len(audible) // (2 * QUANTILES)]
-    )
-    if loud.mean - quiet.mean < STEADY_SPREAD:
-        return np.full(len(log_energy), -np.inf)
-    # Beyond the outer means the widest Gaussian would win, whichever it is.
-    scores = np.array([level.coefficients() for level in (quiet, middle, loud)]) @ _powers(
-        np.clip(log_energy, quiet.mean, loud.mean)
-    )
-    return np.where(log_energy > quiet.mean, np.maximum(scores[1], scores[2]) - scores[0], -np.inf)
+    quiet, _, loud = fit_levels(audible[(np.arange(QUANTILES) * 2 + 1) * len(audible) // (2 * QUANTILES)])
+    return log_energy - (quiet.mean + THRESHOLD * (loud.mean - quiet.mean))
 
 
 def fit_levels(quantiles: Array) -> list[Level]:
     """Three Gaussians by EM, quietest first."""
-    powers = _powers(quantiles)
+    powers = np.array([np.ones(QUANTILES), quantiles, quantiles**2])
     low, high = quantiles[2], quantiles[-3]
     variance = max(((high - low) / 6) ** 2, LEAST_VARIANCE)
     levels = [Level(low + share * (high - low), variance, 1 / 3) for share in (0.1, 0.5, 0.9)]
@@ -91,7 +86,3 @@ def without_quietest(speech: Array, log_energy: Array, share: float) -> Array:
     kept = speech.copy()
     kept[frames[np.argsort(log_energy[frames], kind="stable")[: int(share * len(frames))]]] = False
     return kept
-
-
-def _powers(values: Array) -> Array:
-    return np.array([np.ones(len(values)), values, np.square(values, dtype=np.float64)])

@@ -23,7 +23,8 @@ def read_enrolments(rspecifier: str, spk2utt: Path) -> Iterator[tuple[str, Array
 
 def read_cohort(models: str, tests: str, speakers: Path | None) -> Cohort:
     """A key that `speakers` does not list is its own speaker."""
-    (model_keys, model_vectors), (test_keys, test_vectors) = read_vectors(models), read_vectors(tests)
+    model_keys, model_vectors = read_vectors(models)
+    test_keys, test_vectors = (model_keys, model_vectors) if tests == models else read_vectors(tests)
     speaker_of = read_table(speakers) if speakers else {}
     of_models, of_tests = (
         np.array([speaker_of.get(key, key) for key in keys]) for keys in (model_keys, test_keys)

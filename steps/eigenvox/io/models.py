@@ -37,29 +37,29 @@ class Stored(Generic[Model]):
 
 
 def save_model(path: Path, model: Any, origin: Origin) -> None:
-    header = {"format": FORMAT, "kind": model.kind, "origin": origin}
+    arrays = {name: value for name in _fields(model) if (value := getattr(model, name)) is not None}
+    header = {"format": FORMAT, "kind": model.kind, "arrays": list(arrays), "origin": origin}
     with atomic(path) as stream, zipfile.ZipFile(stream, "w") as archive:
         archive.writestr(zipfile.ZipInfo(HEADER), json.dumps(header, indent=1))
-        for field in dataclasses.fields(model):
-            if (value := getattr(model, field.name)) is not None:
-                with archive.open(f"{field.name}.npy", "w", force_zip64=True) as member:
-                    np.lib.format.write_array(member, np.asarray(value), allow_pickle=False)
+        for name, value in arrays.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.lib.format.write_array(member, np.asarray(value), allow_pickle=False)
 
 
 def load_model(path: Path, *kinds: type[Model]) -> Stored[Model]:
     classes: dict[str, Any] = {kind.kind: kind for kind in kinds}  # type: ignore[attr-defined]
+    stream = path.open("rb")
     try:
-        with zipfile.ZipFile(path) as archive:
+        with stream, zipfile.ZipFile(stream) as archive:
             header = json.loads(archive.read(HEADER))
             require_format(header["format"], path)
             if header["kind"] not in classes:
                 raise EigenvoxError(f"{path} holds a {header['kind']}, not a {' or '.join(classes)}")
-            model = classes[header["kind"]](
-                *(_field(archive, f.name) for f in dataclasses.fields(classes[header["kind"]]))
-            )
+            kind = classes[header["kind"]]
+            model = kind(**dict.fromkeys(_fields(kind)) | {name: _read(archive, name) for name in header["arrays"]})
             checksums = str([(member.filename, member.CRC) for member in archive.infolist()])
             return Stored(model, header["origin"], hashlib.sha256(checksums.encode()).hexdigest()[:12], path)
-    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, RuntimeError) as error:
+    except (zipfile.BadZipFile, zlib.error, EOFError, OSError, KeyError, TypeError, ValueError, RuntimeError) as error:
         raise EigenvoxError(f"{path} is not a whole eigenvox model: {error}") from None
 
 
@@ -74,9 +74,11 @@ def require_same_origin(
         raise EigenvoxError(f"{name} and {other} were made differently:{listing(differences)}")
 
 
-def _field(archive: zipfile.ZipFile, name: str) -> Any:
-    if f"{name}.npy" not in archive.namelist():
-        return None
+def _fields(model: Any) -> list[str]:
+    return [field.name for field in dataclasses.fields(model)]
+
+
+def _read(archive: zipfile.ZipFile, name: str) -> Any:
     with archive.open(f"{name}.npy") as member:
         array = np.lib.format.read_array(member, allow_pickle=False)
     return array if array.ndim else array.item()

@@ -10,12 +10,14 @@ from functools import cached_property
 import numpy as np
 
 from eigenvox.arrays import Array
+from eigenvox.backend.transforms import length_normalise
 from eigenvox.errors import EigenvoxError
 from eigenvox.models.diagonal import Diagonal
 from eigenvox.models.stats import Stats, flat
 from eigenvox.models.subspace import Subspace, concatenate
 from eigenvox.settings import JfaSettings
 
+COSINE_RELEVANCE = 2
 ML_COUNT_FLOOR = 1  # frames; a Gaussian that saw none has no maximum-likelihood mean
 
 
@@ -28,6 +30,8 @@ class Jfa:
 
     def models(self, stats: Stats) -> Array:
         """The speaker's part of the joint posterior mean. With nothing kept and no D, the ML offset."""
+        if self.settings.jfa_scoring == "cosine":
+            return self.tests(stats)
         kept: Array | int = 0
         residual = stats
         if self._joint:
@@ -42,12 +46,18 @@ class Jfa:
         return flat(residual.sums / np.maximum(residual.counts, ML_COUNT_FLOOR))
 
     def tests(self, stats: Stats) -> Array:
-        residual = self.remove.remove(stats) if self.remove else stats
+        residual = self._removed.remove(stats) if self._removed else stats
+        if self.settings.jfa_scoring == "cosine":
+            return length_normalise(flat(residual.sums / np.sqrt(residual.counts + COSINE_RELEVANCE)))
         return flat(residual.sums) / stats.counts.sum(axis=1)
 
     @cached_property
+    def _removed(self) -> Subspace | None:
+        return self.remove and self.remove.scaled(self.settings.removal_scale)
+
+    @cached_property
     def _joint(self) -> Subspace | None:
-        return concatenate(subspace for subspace in (self.keep, self.remove) if subspace)
+        return concatenate(subspace for subspace in (self.keep, self._removed) if subspace)
 
     @cached_property
     def _variances(self) -> Array | None:

@@ -46,6 +46,10 @@ class Subspace:
     def remove(self, stats: Stats) -> Stats:
         return stats.centred_on(self.offsets(self.factors(stats)))
 
+    def scaled(self, scale: float) -> "Subspace":
+        """Its offsets are those that statistics times `scale` would give."""
+        return self if scale == 1 else Subspace(self.loadings * scale**0.5)
+
     def accumulate(self, batches: Iterable[Stats]) -> Sums:
         count, triangle = len(self.loadings), packed.size(self.rank)
         sums: Sums = {

@@ -46,16 +46,14 @@ def configure(words: Sequence[str]) -> tuple[Config, Path]:
     conf = Path("conf/default.conf" if typed.keys() & {"data", "model"} else "conf/demo.conf")
     if named:
         conf = _from_recipe(caller / named) if (caller / named).exists() else Path(named)
-    config = Config()
+    config = Config(typed=typed)
     config.read(conf)
-    config.values |= typed
-    if config.values.get("model") and (
-        fixed := sorted(typed.keys() & {*SYSTEM_OPTIONS, "systems", "final", "calibrate"})
-    ):
+    values = config.values | typed
+    if values.get("model") and (fixed := sorted(typed.keys() & {*SYSTEM_OPTIONS, "systems", "final", "calibrate"})):
         raise EigenvoxError(f"{OPTIONS[fixed[0]].flag} cannot change a trained --model")
-    if not config.values.get("exp"):
-        data = Path(config.values.get("data") or "demo").name
-        config.values["exp"] = f"exp/scored_{data}" if config.values.get("model") else f"exp/{conf.stem}"
+    if not values.get("exp"):
+        data = Path(values.get("data") or "demo").name
+        typed["exp"] = f"exp/scored_{data}" if values.get("model") else f"exp/{conf.stem}"
     _check(config)
     return config, conf
 

@@ -56,22 +56,24 @@ class Chain:
         cost: Cost,
         **more: Any,
     ) -> Product:
-        name = "_".join(filter(None, (label, self.partition.name)))
+        name = "_".join(filter(None, (label, self.partition.name))) or self.partition.gender
         product = Product(
             kind, name, settings, inputs, build, cost, for_calibration=bool(self.partition.fold), **more
         )
         return self.store.add(product, self.name)
 
-    def features(self, part: Part) -> Product:
+    def features(self, part: Part, augmented: bool = False) -> Product:
+        if augmented:
+            return self.store.add(features.augmented(part, self.settings, self.run.channel), self.name)
         max_seconds = self.settings.test_seconds if part.label.endswith("test") else 0
         return self.store.add(
             features.features(part, self.settings, self.run.channel, max_seconds), self.name
         )
 
-    def stats(self, selection: Selection) -> Product:
+    def stats(self, selection: Selection, augmented: bool = False) -> Product:
         """Of these utterances, and unless the corpus is large of the partition's other training ones too."""
-        selection = selection if self.streams else self._widened(selection)
-        ubm, feats = self.trained("ubm"), self.features(selection.part)
+        selection = selection if self.streams or augmented else self._widened(selection)
+        ubm, feats = self.trained("ubm"), self.features(selection.part, augmented)
         options = values_of(self.settings, StatsSettings)
 
         def build(work: Workspace) -> None:
@@ -81,7 +83,7 @@ class Chain:
         cost = self._posteriors(selection)._replace(disk=len(selection.keys) * self.shape.stats_bytes)
         return self.add(
             "stats",
-            selection.part.label,
+            "augmented" if augmented else selection.part.label,
             options | {"#utterances": selection.digest},
             [ubm, feats],
             build,
@@ -181,7 +183,7 @@ class Chain:
     def _jfa_vectors(self, selection: Selection, for_models: bool) -> "Recipe":
         settings, source = self.settings, self._source(selection)
         used = [("remove", name) for name in subspace_names(settings.remove)]
-        options: dict[str, Any] = {}
+        options: dict[str, Any] = {"jfa_scoring": settings.jfa_scoring, "removal_scale": settings.removal_scale}
         if for_models:
             used += [("keep", name) for name in subspace_names(settings.keep)]
             options = values_of(settings, JfaSettings)

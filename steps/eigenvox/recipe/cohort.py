@@ -18,26 +18,16 @@ class CohortChoice(NamedTuple):
 
 
 def choose_cohort(selection: Selection, settings: SystemSettings) -> CohortChoice:
-    """Each speaker gives a model, from up to a minute of one session, and a test."""
+    """Each speaker gives a model, from up to a minute of speech, and a test."""
     part = selection.part
     speakers = selection.grouped(part.speaker_of) or {key: [key] for key in selection.keys}
     if len(speakers) < FEWEST_SPEAKERS:
         raise EigenvoxError(
             f"a cohort needs {FEWEST_SPEAKERS} training speakers, not {len(speakers)}: use --score-norm none"
         )
-    models, speaker_of = {}, {}
-    for speaker in sorted(shuffled(speakers, settings.seed)[: settings.cohort_size]):
-        keys = shuffled(speakers[speaker], settings.seed)
-        models[speaker] = up_to(
-            MODEL_SECONDS,
-            [
-                key
-                for key in keys
-                if part.session_of[key] == part.session_of[keys[0]] or not part.facts["has_sessions"]
-            ],
-            part.seconds,
-        )
-        speaker_of[keys[-1]] = speaker
+    chosen = sorted(shuffled(speakers, settings.seed)[: settings.cohort_size])
+    models = {speaker: part.up_to(MODEL_SECONDS, shuffled(speakers[speaker], settings.seed)) for speaker in chosen}
+    speaker_of = {shuffled(speakers[speaker], settings.seed)[-1]: speaker for speaker in chosen}
     short = len(models) < settings.cohort_size
     notices = (
         [f"The cohort has {len(models)} speakers, not {settings.cohort_size}: there are no more."]
@@ -45,13 +35,3 @@ def choose_cohort(selection: Selection, settings: SystemSettings) -> CohortChoic
         else []
     )
     return CohortChoice(models, sorted(speaker_of), speaker_of, notices)
-
-
-def up_to(limit: float, keys: list[str], seconds: dict[str, float]) -> list[str]:
-    """The first keys that together reach the limit."""
-    total = 0.0
-    for count, key in enumerate(keys, 1):
-        total += seconds[key]
-        if total >= limit:
-            return keys[:count]
-    return keys

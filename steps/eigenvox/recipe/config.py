@@ -1,4 +1,4 @@
-"""An experiment's settings: conf files, then the command line, then each system's own line.
+"""An experiment's settings: conf files, then each system's own line, then the command line.
 
 A conf file looks like shell but is never run. It holds `name=value`, `. other.conf` to extend another,
 and `system NAME name=value ...`.
@@ -15,7 +15,7 @@ from typing import Any
 from eigenvox.errors import EigenvoxError
 from eigenvox.io.text import read_lines
 from eigenvox.options import options_of, spell, suggestion
-from eigenvox.settings import RunSettings, SystemSettings
+from eigenvox.settings import GROUPS_OF, RunSettings, SystemSettings, values_of
 
 RUN_OPTIONS = {option.name: option for option in options_of(RunSettings)}
 SYSTEM_OPTIONS = {option.name: option for option in options_of(SystemSettings)}
@@ -30,6 +30,7 @@ class Config:
 
     values: dict[str, str] = field(default_factory=dict)
     system_lines: dict[str, dict[str, str]] = field(default_factory=dict)
+    typed: dict[str, str] = field(default_factory=dict)  # on the command line
 
     def read(self, path: Path, within: tuple[Path, ...] = ()) -> None:
         if path.resolve() in within:
@@ -42,17 +43,17 @@ class Config:
 
     @cached_property
     def run(self) -> RunSettings:
-        return RunSettings(**_parsed(self.values, RUN_OPTIONS))
+        return RunSettings(**_parsed(self.values | self.typed, RUN_OPTIONS))
 
     @cached_property
     def base(self) -> SystemSettings:
-        return SystemSettings(**_parsed(self.values, SYSTEM_OPTIONS))
+        return SystemSettings(**_parsed(self.values | self.typed, SYSTEM_OPTIONS))
 
     @cached_property
     def systems(self) -> dict[str, SystemSettings]:
         lines = self.system_lines or {self.base.method: {}}
         chosen = _known(self.run.systems, lines) or list(lines)
-        return {name: system_settings(self.values | lines[name]) for name in chosen}
+        return {name: system_settings(self.values | lines[name] | self.typed) for name in chosen}
 
     @cached_property
     def final(self) -> list[str]:
@@ -62,6 +63,18 @@ class Config:
         if len(chosen) > 1 and not self.run.calibrate:
             raise EigenvoxError("fusing several systems needs --calibrate true; or name one with --final")
         return chosen
+
+    @property
+    def notices(self) -> list[str]:
+        """Of options that may not do what was meant."""
+        methods = {settings.method for settings in self.systems.values()}
+        idle = {name for method, groups in GROUPS_OF.items() if method not in methods for name in values_of(self.base, *groups)}
+        lined = {name for system in self.systems for name in self.system_lines.get(system, ())}
+        return [
+            f"{OPTIONS[name].flag} " + ("has no effect on this conf's systems." if name in idle else "overrides the systems' own lines.")
+            for name in self.typed
+            if name in (idle | lined) - {"seed"}
+        ]
 
     def _take(self, line: str, path: Path, within: tuple[Path, ...]) -> None:
         words = shlex.split(re.sub(r"^((?:export\s+)?[\w-]+)\s*=\s*(?=[^\s#])", r"\1=", line), comments=True)

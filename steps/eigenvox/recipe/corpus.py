@@ -2,9 +2,11 @@
 
 import os
 import re
+from bisect import bisect_left
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from functools import cached_property
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
@@ -68,6 +70,10 @@ class Part:
     @cached_property
     def longest_recording(self) -> float:
         return max([*self.seconds.values(), *(float(line.split()[2]) for line in self.segments.values())])
+
+    def up_to(self, limit: float, keys: list[str]) -> list[str]:
+        """The first keys that together last `limit` seconds."""
+        return keys[: bisect_left(list(accumulate(self.seconds[key] for key in keys)), limit) + 1]
 
     def weights(self, keys: Iterable[str]) -> dict[str, float]:
         return {key: self.seconds[key] for key in keys}

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Sequence
+from dataclasses import asdict, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -50,11 +51,7 @@ def begin(config: Config, conf: Path, words: Sequence[str], lock: int) -> None:
         {*Path(eigenvox.__file__).parent.rglob("*.py"), *(path.resolve() for path in STEPS.glob("*.py"))}
     )
     follow_move(run.exp)
-    record = {
-        "values": config.values | {"data": str(data)},
-        "system_lines": config.system_lines,
-        "states": states,
-    }
+    record = {"config": asdict(replace(config, typed=config.typed | {"data": str(data)})), "states": states}
     record |= {
         "conf": conf,
         "command": shlex.join(["./run.sh", *words]),
@@ -79,7 +76,7 @@ def _demo_data(speakers: int) -> Path:
 class Experiment:
     def __init__(self, exp: Path) -> None:
         self.exp, self.record = exp, read_json(exp / RUN_FILE)
-        self.config = Config(self.record["values"], self.record["system_lines"])
+        self.config = Config(**self.record["config"])
         self.run = self.config.run
         self.store = Store(exp, self.run.share, self.record["code"], self.run.stage)
         self.launcher = Launcher(self.run)
@@ -100,10 +97,8 @@ class Experiment:
         products = [product for product in self.store.products.values() if product.kind in kinds]
         fresh = [product for product in products if not product.stamp]
         build(products, self.store, self.launcher, self.say)
-        for product in products:
-            self.store.link(product)
         for kind in kinds:
-            self.store.sweep(kind)
+            self.store.link(kind)
         for notice in (
             self._notices() if stage == 1 else results.notices_of(p for p in fresh if not p.for_calibration)
         ):
@@ -209,7 +204,7 @@ class Experiment:
             if not getattr(asked, name)
         ]
         sizing = [f"Chosen from the data: {' '.join(dict.fromkeys(chosen))}"] if chosen else []
-        return list(dict.fromkeys([*self._notes(), *plan.corpus.summary["notices"], *sizing, *plan.notices]))
+        return list(dict.fromkeys([*self._notes(), *plan.corpus.summary["notices"], *self.config.notices, *sizing, *plan.notices]))
 
     def _notes(self) -> list[str]:
         """What the data say of themselves, such as that the voices are synthetic."""

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -10,32 +11,51 @@ from eigenvox.errors import EigenvoxError, listing
 from eigenvox.io.files import atomic
 from eigenvox.io.text import read_lines, read_table, write_table
 from eigenvox.recipe.corpus import Part
+from eigenvox.recipe.partitions import Selection, everything, shuffled
 from eigenvox.recipe.products import Product, read_stamp
 from eigenvox.recipe.workspace import Split, Workspace, flags
-from eigenvox.settings import FeatureSettings, values_of
+from eigenvox.settings import FeatureSettings, SystemSettings, values_of
 
 MOST_SILENT = 0.05  # of the training utterances
 OUTPUTS = ("feats.scp", "vad.scp", "utt2num_frames")
 
 
 def features(part: Part, settings: FeatureSettings, channel: int, max_seconds: float = 0) -> Product:
-    options = values_of(settings, FeatureSettings) | {"max_seconds": max_seconds}
+    return _features(part.label, everything(part), settings, channel, {"max_seconds": max_seconds})
+
+
+def augmented(part: Part, settings: SystemSettings, channel: int) -> Product:
+    return _features("augmented", copied(part, settings), settings, channel, {"augment_seconds": settings.augment_seconds})
+
+
+@cache
+def copied(part: Part, settings: SystemSettings) -> Selection:
+    """The utterances that get an augmented copy."""
+    whole = everything(part)
+    if not settings.augment_seconds or not part.has("wav.scp"):
+        return whole.only([])
+    speakers = whole.grouped({key: part.speaker_of.get(key, key) for key in whole.keys}).values()
+    return whole.only(key for keys in speakers for key in part.up_to(settings.augment_seconds, shuffled(keys, settings.seed)))
+
+
+def _features(label: str, selection: Selection, settings: FeatureSettings, channel: int, more: dict[str, float]) -> Product:
+    part, options = selection.part, values_of(settings, FeatureSettings) | more
     method = options | {"channel": channel} | part.digests("speech.ctm")
 
     def build(work: Workspace) -> None:
-        sources = part.table("utt2source")
+        sources = {key: source for key, source in part.table("utt2source").items() if key in selection.weights}
         tables = _reused(work, method, sources)
         faults = []
-        if fresh := [key for key in _by_recording(part) if key not in tables["utt2num_frames"]]:
+        if fresh := [key for key in _by_recording(part) if key in sources and key not in tables["utt2num_frames"]]:
             faults = _compute(work, part, work.split(part.weights(fresh)), options, channel, tables)
         for name, table in (tables | {"utt2source": sources}).items():
             write_table(work / name, table)
         if faults:
-            raise EigenvoxError(f"{len(faults)} utterances of {part.label} cannot be read:{listing(faults)}")
-        _list_silent(work, part, tables["utt2num_frames"])
+            raise EigenvoxError(f"{len(faults)} utterances of {label} cannot be read:{listing(faults)}")
+        _list_silent(work, label, tables["utt2num_frames"])
 
-    cost = sizes.features(3600 * part.facts["hours"], part.longest_recording, feature_dim(part, settings))
-    return Product("features", part.label, method | part.digests("utt2source"), [], build, cost)
+    cost = sizes.features(selection.seconds, part.longest_recording, feature_dim(part, settings))
+    return Product("features", label, method | part.digests("utt2source") | {"#utterances": selection.digest}, [], build, cost)
 
 
 def phones(part: Part, sample_rate: int, channel: int) -> Product:
@@ -157,11 +177,11 @@ def _linked(archive: Path, directory: Path) -> Path:
     return link
 
 
-def _list_silent(work: Workspace, part: Part, frames: Mapping[str, str]) -> None:
+def _list_silent(work: Workspace, label: str, frames: Mapping[str, str]) -> None:
     silent = sorted(key for key, count in frames.items() if count == "0")
     write_table(work / "no_speech", dict.fromkeys(silent, ""))
-    found = f"{len(silent)} of the {len(frames)} utterances of {part.label} have no speech"
-    if part.label == "train" and len(silent) > MOST_SILENT * len(frames):
+    found = f"{len(silent)} of the {len(frames)} utterances of {label} have no speech"
+    if label == "train" and len(silent) > MOST_SILENT * len(frames):
         raise EigenvoxError(f"{found}, which is more than {MOST_SILENT:.0%}:{listing(silent)}")
     if silent:
         names = ", ".join(silent[:5]) + (f", ... (all in {work / 'no_speech'})" if silent[5:] else "")

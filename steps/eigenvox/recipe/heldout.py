@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from eigenvox.errors import EigenvoxError
-from eigenvox.recipe.cohort import up_to
 from eigenvox.recipe.partitions import Groups, Partition, Selection, shuffled
 from eigenvox.settings import POOLED
 
@@ -82,7 +81,7 @@ def _fold(
         for number, keys in enumerate(groups):
             session_of |= dict.fromkeys(keys, (speaker, number))
         for keys in shuffled(groups, seed)[:MODELS_EACH]:
-            models[keys[0]] = up_to(MODEL_SECONDS, keys, part.seconds)
+            models[keys[0]] = part.up_to(MODEL_SECONDS, keys)
         tests += shuffled((key for keys in groups for key in keys), seed)[:TESTS_EACH]
     gender_of = {key: part.gender_of.get(speaker, "") for key, (speaker, _) in session_of.items()}
 

@@ -34,13 +34,14 @@ def usage(logs: Iterable[Path]) -> dict[str, Any]:
 
 def training(directory: Path) -> dict[str, list[float]]:
     """The objective and the CPU time of each EM iteration."""
-    objective = [float(value) for value in marked(directory / "init.log", log.OBJECTIVE)]
+    on_sample = [float(value) for value in marked(directory / "init.log", log.OBJECTIVE)]
+    objective: list[float] = []
     seconds = []
     for iteration in range(1, len(list(directory.glob("update*.log"))) + 1):
         update = directory / f"update{iteration}.log"
         objective += map(float, marked(update, log.OBJECTIVE))
         seconds.append(usage([update, *directory.glob(f"acc{iteration}.*.log")])["cpu_seconds"])
-    return {"objective": objective, "seconds": seconds}
+    return {"on_sample": on_sample, "objective": objective, "seconds": seconds}
 
 
 def _lines(path: Path) -> list[str]:

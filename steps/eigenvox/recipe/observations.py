@@ -8,6 +8,8 @@ from eigenvox.recipe.partitions import Groups, Selection
 from eigenvox.recipe.products import digest
 from eigenvox.settings import SystemSettings
 
+COPY = ":augmented"
+
 
 class Observations(NamedTuple):
     groups: Groups  # each observation, with the keys of the statistics that it pools
@@ -24,7 +26,8 @@ class Observations(NamedTuple):
         return digest(self[:2])
 
 
-def observations_for(role: str, selection: Selection, settings: SystemSettings) -> Observations:
+def observations_for(role: str, selection: Selection, settings: SystemSettings, copied: Selection) -> Observations:
+    """`copied` are the utterances that have an augmented copy, which U takes as one more session."""
     part = selection.part
     if role == "phone":
         classes = sorted(set(read_class_map(settings.phone_map).values()))
@@ -43,21 +46,24 @@ def observations_for(role: str, selection: Selection, settings: SystemSettings) 
     if role != "channel":
         return Observations(speakers, {}, f"{len(speakers)} speakers")
 
+    repeated = any(len({part.session_of[key] for key in keys}) > 1 for keys in speakers.values())
+    unit = settings.channel_unit if repeated else "utterance"
     groups, families = {}, {}
     for speaker, keys in speakers.items():
         units: Groups = {}
         for key in keys:
-            units.setdefault(part.session_of[key] if settings.channel_unit == "session" else key, []).append(
+            units.setdefault(part.session_of[key] if unit == "session" else key, []).append(
                 key
             )
+        units |= {key + COPY: [key + COPY] for key in keys if key in copied.weights}
         if len(units) > 1:  # one alone is its speaker's mean, and says nothing of the channel
             groups |= units
             families[speaker] = list(units)
     if not groups:
         raise EigenvoxError(
-            f"the channel subspace needs a training speaker with two {settings.channel_unit}s or more. "
+            f"the channel subspace needs a training speaker with two {unit}s or more. "
             "Cut long recordings with a `segments` file, or use conf/ivector.conf, which then scores by cosine."
         )
     return Observations(
-        groups, families, f"{len(groups)} {settings.channel_unit}s of {len(families)} speakers"
+        groups, families, f"{len(groups)} {unit}s of {len(families)} speakers"
     )

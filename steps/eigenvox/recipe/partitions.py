@@ -3,7 +3,7 @@
 import random
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import TypeVar
 
@@ -72,7 +72,7 @@ class Partition:
 
     @property
     def name(self) -> str:
-        return "_".join(filter(None, (self.fold, self.gender)))
+        return f"{self.fold}_{self.gender}".removesuffix(f"_{POOLED}").strip("_")
 
     def of_gender(self, gender: str) -> "Partition":
         def own(selection: Selection) -> Selection:
@@ -116,6 +116,7 @@ def evaluation(corpus: Corpus, pool: Selection | None, train: Selection | None, 
     )
 
 
+@cache
 def everything(part: Part) -> Selection:
     return Selection(part, list(part.seconds))
 
@@ -135,3 +136,10 @@ def whole_speakers(selection: Selection, most: int, seed: int) -> Selection:
     each = max(8, 2 * most // len(speakers))
     keys = [key for group in shuffled(speakers.values(), seed) for key in shuffled(group, seed)[:each]]
     return selection.only(keys[:most])
+
+
+def one_speaker_in(count: int, selection: Selection) -> tuple[Selection, Selection]:
+    """One speaker in `count`, and the others. Both get their share of the speakers with much speech."""
+    speakers = sorted(selection.grouped(selection.part.speaker_of).values(), key=len, reverse=True)
+    taken = {key for keys in speakers[1::count] for key in keys}
+    return selection.only(taken), selection.only(key for key in selection.keys if key not in taken)

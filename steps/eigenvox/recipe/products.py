@@ -86,18 +86,18 @@ class Store:
         """From stage `redo_from` on, what other `code` made is out of date too."""
         self.exp, self.shared, self.code, self.redo_from = exp, shared, code, redo_from
         self.products: dict[str, Product] = {}
-        self._names: set[str] = set()
+        self._links: dict[str, Product] = {}
 
     def add(self, product: Product, variant: str = "") -> Product:
         """The one product with this key, looked up. `variant` tells it from others of its name."""
-        if product.key in self.products:
-            return self.products[product.key]
-        if product.name in self._names:
-            product.label += f"-{variant or product.key}"
-        if product.name in self._names:
-            product.label += f"-{product.key}"
-        self._names.add(product.name)
-        self.products[product.key] = product
+        known = self.products.setdefault(product.key, product)
+        if known is not product:
+            self._links.setdefault(product.name, known)  # as when enroll/ and test/ hold the same audio
+            return known
+        for suffix in (variant or product.key, product.key):
+            if product.name in self._links:
+                product.label += f"-{suffix}"
+        self._links[product.name] = product
         own = self.exp / "store" / f"{product.kind}-{product.key}"
         product.directory = own
         for directory in [own, *([self.shared / "store" / own.name] if self.shared else [])]:
@@ -128,16 +128,14 @@ class Store:
         write_json(product / STAMP, stamp)
         product.stamp = stamp
 
-    def link(self, product: Product) -> None:
-        link = self.exp / product.name
-        link.parent.mkdir(parents=True, exist_ok=True)
-        target = os.path.relpath(product.directory.resolve(), link.parent.resolve())
-        if not link.is_symlink() or str(link.readlink()) != target:
-            link.unlink(missing_ok=True)
-            link.symlink_to(target)
-
-    def sweep(self, kind: str) -> None:
-        """Remove what was replaced: it has lost its link, and the plan has no use for it."""
+    def link(self, kind: str) -> None:
+        """Name the finished products of a kind, and remove those that they replace."""
+        for name, product in self._links.items():
+            link, target = self.exp / name, os.path.relpath(product.directory.resolve(), (self.exp / kind).resolve())
+            if product.kind == kind and not (link.is_symlink() and str(link.readlink()) == target):
+                link.parent.mkdir(exist_ok=True)
+                link.unlink(missing_ok=True)
+                link.symlink_to(target)
         used = {link.resolve().name for link in (self.exp / kind).glob("*")}
         used |= {product.directory.name for product in self.products.values()}
         for directory in (self.exp / "store").glob(f"{kind}-*"):

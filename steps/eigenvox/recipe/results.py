@@ -160,6 +160,8 @@ def _covered(periods: Iterable[list[float]]) -> float:
 
 def _training(products: list[Product]) -> Iterator[dict[str, Any]]:
     for product in products:
-        if product.stamp and product.stamp["training"]["objective"]:
-            kind = product.settings.get("role", "ubm").removesuffix("_from_ppca")
-            yield {"name": product.name, "kind": kind, **product.stamp["training"]}
+        curves, kind = (product.stamp or {}).get("training", {}), product.settings.get("role", "ubm")
+        if curves.get("on_sample"):  # other frames than the later iterations', so another curve
+            yield {"name": f"{product.name}, first sample", "kind": kind, "objective": curves["on_sample"]}
+        if curves.get("objective"):
+            yield {"name": product.name, "kind": kind, "objective": curves["objective"], "seconds": curves["seconds"]}

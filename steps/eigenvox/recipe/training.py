@@ -11,13 +11,14 @@ from eigenvox.io.text import read_table, write_table
 from eigenvox.recipe import features, loops
 from eigenvox.recipe.chain import Chain
 from eigenvox.recipe.cohort import choose_cohort
-from eigenvox.recipe.observations import Observations, observations_for
-from eigenvox.recipe.partitions import Selection, whole_speakers
+from eigenvox.recipe.observations import COPY, Observations, observations_for
+from eigenvox.recipe.partitions import Selection, one_speaker_in, whole_speakers
 from eigenvox.recipe.products import Product, digest, file_digest
 from eigenvox.recipe.workspace import Workspace, flags
 from eigenvox.settings import BackendSettings, StatsSettings, UbmTrainingSettings, values_of
 from eigenvox.system import SUBSPACES, subspace_names
 
+DIAGONAL_SHARE = 3
 SYMBOLS = {"speaker": "V", "channel": "U", "phone": "P"}
 
 
@@ -100,11 +101,17 @@ class TrainingChain(Chain):
             kind, named, options, [start, stats], table, len(selection.keys), settings.ivector_iters, notices
         )
 
-    def _jfa_part(self, role: str) -> Product:
-        settings, selection = self.settings, self._subspace_data
-        stats = self._phone_stats() if role == "phone" else self.stats(selection)
-        removed = [self.trained(name) for name in self._removed_before(role)]
-        observations = observations_for(role, selection, settings)
+    def _jfa_part(self, role: str, selection: Selection | None = None) -> Product:
+        settings, label, others = self.settings, f"{role}_for_diagonal" if selection else role, selection
+        selection = selection or self._subspace_data
+        stats = self._phone_stats() if role == "phone" else self.stats(self._subspace_data)
+        if role == "diagonal" and self._removed_before(role):
+            # A subspace explains its own training speakers so well that D would have nothing left to learn.
+            selection, others = one_speaker_in(DIAGONAL_SHARE, selection)
+        removed = [self._jfa_part(name, others) for name in self._removed_before(role)]
+        copied = selection.only(features.copied(selection.part, settings).keys if role == "channel" else ())
+        sources = {"": stats} | ({COPY: self.stats(copied, augmented=True)} if copied.keys else {})
+        observations = observations_for(role, selection, settings, copied)
         options: dict[str, Any] = {"kind": "diagonal"}
         notices: list[str] = []
         if role != "diagonal":
@@ -120,11 +127,11 @@ class TrainingChain(Chain):
             named["centre_relevance"] = settings.centre_relevance
 
         def table(work: Workspace) -> dict[str, str]:
-            return self._group(work, observations, stats, removed)
+            return self._group(work, observations, sources, removed)
 
-        inputs = [self.trained("ubm"), stats, *removed]
+        inputs = [self.trained("ubm"), *sources.values(), *removed]
         return self._em(
-            role, named, options, inputs, table, len(observations.groups), settings.jfa_iters, notices
+            label, named, options, inputs, table, len(observations.groups), settings.jfa_iters, notices
         )
 
     def _removed_before(self, role: str) -> list[str]:
@@ -136,8 +143,11 @@ class TrainingChain(Chain):
         return sorted(subspace_names(settings.diagonal_beside))
 
     def _group(
-        self, work: Workspace, observations: Observations, stats: Product, removed: list[Product]
+        self, work: Workspace, observations: Observations, sources: dict[str, Product], removed: list[Product]
     ) -> dict[str, str]:
+        """`sources` are statistics, by the suffix that their keys take."""
+        tables = {suffix: read_table(stats / "stats.scp") for suffix, stats in sources.items()}
+        entries = {key + suffix: place for suffix, table in tables.items() for key, place in table.items()}
         groups, families = observations.groups, observations.families
         units = families or {name: [name] for name in groups}
         members = {unit: [key for name in names for key in groups[name]] for unit, names in units.items()}
@@ -149,7 +159,7 @@ class TrainingChain(Chain):
         if families:
             table = split.table("families", {name: " ".join(names) for name, names in families.items()})
             command += flags({"centre_on": table, "centre_relevance": self.settings.centre_relevance})
-        command.append(f"scp:{split.table('input.scp', read_table(stats / 'stats.scp'), members)}")
+        command.append(f"scp:{split.table('input.scp', entries, members)}")
         command.append(split.table("groups", {name: " ".join(keys) for name, keys in groups.items()}, units))
         loops.fill_table(work, split, "observations", command, share=0, memory=cost.memory)
         return read_table(work / "observations.scp")
@@ -174,7 +184,7 @@ class TrainingChain(Chain):
 
         estimate = sizes.ppca_iteration if start["kind"] == "ppca" else sizes.fa_iteration
         cost = estimate(self.shape, start.get("rank", 1), count)
-        settings = named | {name: value for name, value in start.items() if name != "rank"} | {"role": label}
+        settings = named | {name: value for name, value in start.items() if name != "rank"} | {"role": label.partition("_")[0]}
         return self.add("subspaces", label, settings, inputs, build, cost, rounds=iterations, notices=notices)
 
     def _capped(self, symbol: str, asked: int, freedom: int, of_what: str) -> tuple[int, list[str]]:
@@ -258,5 +268,7 @@ class TrainingChain(Chain):
         return product
 
     def _cohort_tests(self) -> Product:
+        if self.settings.method == "jfa" and self.settings.jfa_scoring == "cosine":
+            return self.trained("cohort_models")  # models and tests are alike
         cohort = choose_cohort(self._train.listed(self.settings.cohort_list), self.settings)
         return self.vectors("cohort_tests", self._train.only(cohort.tests), speakers=cohort.speaker_of)

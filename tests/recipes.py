@@ -1,0 +1,71 @@
+"""Running the whole recipe on a few generated voices."""
+
+import json
+import os
+import shutil
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from eigenvox.io.text import read_table, write_table
+from support import ROOT, refusal, run
+
+ROUNDING = 0.01  # of the scores' standard deviation: what another split into jobs may change
+
+
+def make_voices(directory):
+    sizes = ["--train-speakers=16", "--eval-speakers=6"]
+    run("local/make_demo.py", *sizes, directory, env=os.environ | {"PYTHONPATH": str(ROOT / "steps")})
+    return directory
+
+
+def assert_close(scores, wanted):
+    assert np.abs(scores - wanted).max() <= ROUNDING * wanted.std()
+
+
+@dataclass(frozen=True)
+class Tiny:
+    data: Path
+    exp: Path
+    config: Path = Path("conf/tiny.conf")
+
+    def words(self, *options):
+        return [str(word) for word in ("--config", self.config, "--data", self.data, "--exp", self.exp, *options)]
+
+    def run(self, *options, **how):
+        return run("run.sh", *self.words(*options), **how).stdout
+
+    def refusal(self, *options, **how):
+        return refusal("run.sh", *self.words(*options), **how)
+
+    def copy(self, directory):
+        shutil.copytree(self.data, directory / "data", ignore=shutil.ignore_patterns("*.wav"))
+        shutil.copytree(self.exp, directory / "exp", symlinks=True)
+        return replace(self, data=directory / "data", exp=directory / "exp")
+
+    def at(self, exp):
+        return replace(self, exp=exp)
+
+    def extended(self, text, base="conf/tiny.conf"):
+        path = self.exp.with_suffix(".conf")
+        path.write_text(f". {base}\n{text}\n")
+        return replace(self, config=path)
+
+    def table(self, name):
+        return read_table(self.data / name)
+
+    def change(self, name, entries):
+        write_table(self.data / name, self.table(name) | entries)
+
+    def text(self, system="final"):
+        return (self.exp / "scores" / system).read_text()
+
+    def scores(self, system="final"):
+        return np.array([float(line.split()[2]) for line in self.text(system).splitlines()])
+
+    def results(self):
+        return json.loads((self.exp / "results.json").read_text())
+
+    def notices(self):
+        return "\n".join(self.results()["run"]["notices"])
