@@ -23,12 +23,8 @@ def main(
 ) -> None:
     stored = load_model(ubm, Gmm)
     stored.require(provenance(feats), feats)
-    utterances = (
-        checked_frames(key, frames, stored.model) for key, frames in log.progress(read_arrays(feats))
-    )
-    write_sums(
-        accumulator, stored.model.accumulate(frames[::subsample] for frames in utterances), stored.identity
-    )
+    utterances = (checked_frames(key, frames, stored.model) for key, frames in log.progress(read_arrays(feats)))
+    write_sums(accumulator, stored.model.accumulate(frames[::subsample] for frames in utterances), stored.identity)
 
 
 if __name__ == "__main__":

@@ -39,9 +39,7 @@ def main(
     tables = {name: read_vectors(sources[name]) for name in sorted(sources, key=_paper_order)}
     shared = sorted(set(speaker_of).intersection(*(keys for keys, _ in tables.values())))
     if not shared:
-        raise EigenvoxError(
-            f"no utterance of {utt2spk} has a vector in each of {', '.join(sources.values())}"
-        )
+        raise EigenvoxError(f"no utterance of {utt2spk} has a vector in each of {', '.join(sources.values())}")
 
     rng = np.random.default_rng(seed)
     speakers = np.unique([speaker_of[key] for key in shared], return_inverse=True)[1]

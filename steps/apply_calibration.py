@@ -7,7 +7,7 @@ from typing import Annotated
 from eigenvox.backend.calibration import Calibration
 from eigenvox.cli import run
 from eigenvox.io.models import load_model
-from eigenvox.io.systems import read_systems
+from eigenvox.io.systems import SpeechTables, read_systems
 from eigenvox.io.trials import read_trials, write_scores
 
 
@@ -15,11 +15,11 @@ def main(
     calibration: Annotated[Path, "from train_calibration.py"],
     trials: Annotated[Path, "trial list"],
     *paths: Annotated[Path, "the systems' score files, in the order of training, then the file to write"],
+    speech: SpeechTables,
 ) -> None:
     listed = read_trials(trials)
-    write_scores(
-        paths[-1], listed, load_model(calibration, Calibration).model(read_systems(paths[:-1], listed))
-    )
+    ratios = load_model(calibration, Calibration).model(read_systems(paths[:-1], listed), speech.amounts(listed))
+    write_scores(paths[-1], listed, ratios)
 
 
 if __name__ == "__main__":

@@ -24,9 +24,7 @@ from eigenvox.options import suggestion
 def main(*words: Annotated[str, "two or more of EXP[:SYSTEM], then the output directory"]) -> None:
     *names, out_dir = words
     if len(set(names)) < 2 or (_locate(out_dir)[0] / "scores").is_dir():
-        raise EigenvoxError(
-            "give two or more different experiments, then an output directory that is not one"
-        )
+        raise EigenvoxError("give two or more different experiments, then an output directory that is not one")
     score_files = {name: _score_file(*_locate(name)) for name in names}
     first, *others = (_locate(name)[0] / "trials" for name in names)
     trials = read_trials(first)

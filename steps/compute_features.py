@@ -9,13 +9,13 @@ from typing import Annotated
 import numpy as np
 
 from eigenvox.cli import run
-from eigenvox.frontend.augment import another_session
+from eigenvox.frontend.augment import perturbed
 from eigenvox.frontend.pipeline import Features, FrontEnd
 from eigenvox.frontend.timing import frame_centres, inside
 from eigenvox.io.alignments import read_alignments
 from eigenvox.io.audio import read_utterances
 from eigenvox.io.features import FeatureOutputs, write_features
-from eigenvox.settings import FeatureSettings
+from eigenvox.settings import FeatureSettings, Perturbation
 
 
 def main(
@@ -26,7 +26,7 @@ def main(
     channel: Annotated[int, "the channel, from 1, where segments names none"] = 0,
     speech_marks: Annotated[Path | None, "a CTM by utterance; the detector serves those not in it"] = None,
     max_seconds: Annotated[float, "keep only this much of each utterance's speech; 0 is all"] = 0,
-    augment_seconds: Annotated[float, "take this much of each utterance through a random room, noise and microphone"] = 0,
+    perturbation: Perturbation,
     outputs: FeatureOutputs,
     settings: FeatureSettings,
 ) -> None:
@@ -37,12 +37,8 @@ def main(
     def features() -> Iterator[tuple[str, Features]]:
         mfcc = front_end.mfcc
         for key, samples in read_utterances(wav_scp, segments, settings.sample_rate, channel, faults):
-            if augment_seconds:
-                samples = another_session(samples[: round(augment_seconds * settings.sample_rate)], settings.sample_rate, key)
-            cepstra, log_energy = mfcc(samples)
-            marked = (
-                inside(frame_centres(np.arange(len(cepstra)), settings), marks[key]) if key in marks else None
-            )
+            cepstra, log_energy = mfcc(perturbed(samples, settings.sample_rate, key, perturbation))
+            marked = inside(frame_centres(np.arange(len(cepstra)), settings), marks[key]) if key in marks else None
             yield key, front_end.from_cepstra(cepstra, log_energy, marked)
 
     write_features(features(), faults, feats, outputs, {"input": "audio", **asdict(settings)})

@@ -31,9 +31,7 @@ def main(
     settings: StatsSettings,
 ) -> None:
     table, kept = StatsTable(feats, ubm, settings), open_table(vad)
-    front_end = FeatureSettings(
-        **{f.name: table.origin.get(f.name, f.default) for f in fields(FeatureSettings)}
-    )
+    front_end = FeatureSettings(**{f.name: table.origin.get(f.name, f.default) for f in fields(FeatureSettings)})
     phones, classes = read_alignments(alignments), read_class_map(class_map)
     labels = {span.label for spans in phones.values() for span in spans}
     class_of_label = {label: class_of(label, classes) for label in sorted(labels)}

@@ -28,18 +28,14 @@ def main(
     *,
     segments: Annotated[Path | None, "utterances within the recordings"] = None,
     channel: Annotated[int, "the channel, from 1, where segments names none"] = 0,
-    sample_rate: Annotated[
-        int, "to read the audio at; under 16000, it is then upsampled", Range(4000)
-    ] = MODEL_RATE,
+    sample_rate: Annotated[int, "to read the audio at; under 16000, it is then upsampled", Range(4000)] = MODEL_RATE,
 ) -> None:
     try:
         from pocketsphinx import Decoder, get_model_path
     except ImportError:
         raise EigenvoxError("PocketSphinx is not installed: run steps/setup_env.sh phones") from None
     phone_bigram = get_model_path("en-us/en-us-phone.lm.bin")
-    decoder = Decoder(
-        allphone=phone_bigram, lm=None, dict=None, lw=2.0, beam=1e-10, pbeam=1e-10, loglevel="ERROR"
-    )
+    decoder = Decoder(allphone=phone_bigram, lm=None, dict=None, lw=2.0, beam=1e-10, pbeam=1e-10, loglevel="ERROR")
     faults: list[str] = []
     alignments = {}
     for key, samples in log.progress(read_utterances(wav_scp, segments, sample_rate, channel, faults)):

@@ -82,9 +82,7 @@ def _named(paths: list[Path]) -> dict[str, Path]:
 
 def _main_system(files: dict[str, Path], original: str | None) -> str:
     """`final` goes under its original's name, if it really is a copy."""
-    if original in files and (
-        FINAL not in files or filecmp.cmp(files[FINAL], files[original], shallow=False)
-    ):
+    if original in files and (FINAL not in files or filecmp.cmp(files[FINAL], files[original], shallow=False)):
         return original
     return FINAL if FINAL in files else next(iter(files))
 

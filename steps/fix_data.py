@@ -33,9 +33,7 @@ def main(
     listings = read_listings(data, parts, needs.use_feats, findings)
     sources = sources_of(listings.values())
     with ThreadPoolExecutor(nj) as pool:
-        probes = dict(
-            zip(sources, log.progress(pool.map(probe_source, sources, sources.values())), strict=True)
-        )
+        probes = dict(zip(sources, log.progress(pool.map(probe_source, sources, sources.values())), strict=True))
     checked = check_data(data, listings, probes, needs, findings)
     refuse_incurable(checked, findings)
     log.info("\n".join(write_repaired(out, checked, findings)))

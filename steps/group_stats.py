@@ -23,9 +23,7 @@ def main(
     groups: Annotated[Path, "each observation, with the keys whose statistics it pools"],
     observations: Annotated[str, "wspecifier"],
     *,
-    centre_on: Annotated[
-        Path | None, "each speaker or session, with the observations to centre on its mean"
-    ] = None,
+    centre_on: Annotated[Path | None, "each speaker or session, with the observations to centre on its mean"] = None,
     remove: Annotated[tuple[Path, ...], "a subspace whose part each observation loses; repeats"] = (),
     settings: CentringSettings,
 ) -> None:
@@ -43,9 +41,7 @@ def main(
     pooled = centred(read_groups(centre_on).values()) if centre_on else table.pooled(members)
     with write_arrays(observations, table.origin) as write:
         for names, batch in batches(log.progress(pooled)):
-            for name, matrix in zip(
-                names, (removed.remove(batch) if removed else batch).matrices(), strict=True
-            ):
+            for name, matrix in zip(names, (removed.remove(batch) if removed else batch).matrices(), strict=True):
                 write(name, matrix)
 
 

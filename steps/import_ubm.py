@@ -17,9 +17,7 @@ def main(
     *,
     feats: Annotated[str, "rspecifier of features whose settings the model takes on"] = "",
 ) -> None:
-    save_model(
-        ubm, Gmm(*(part.astype(float) for part in read_dubm(dubm))), provenance(feats) if feats else {}
-    )
+    save_model(ubm, Gmm(*(part.astype(float) for part in read_dubm(dubm))), provenance(feats) if feats else {})
 
 
 if __name__ == "__main__":

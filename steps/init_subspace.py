@@ -30,9 +30,7 @@ def main(
     if isinstance(stored.model, Gmm):
         origin = {**stored.origin, "ubm": stored.identity}
         count, dim = stored.model.means.shape
-        loadings = random_loadings(
-            count, dim, 1 if kind == "diagonal" else min(rank, count * dim), random.seed
-        )
+        loadings = random_loadings(count, dim, 1 if kind == "diagonal" else min(rank, count * dim), random.seed)
     else:
         origin, loadings = stored.origin, stored.model.loadings
     starts = {

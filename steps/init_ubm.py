@@ -15,9 +15,7 @@ from eigenvox.models.ubm_growth import grow_ubm, sample_frames
 from eigenvox.settings import UbmSettings
 
 
-def main(
-    feats: Annotated[str, "rspecifier"], ubm: Annotated[Path, "model to write"], *, settings: UbmSettings
-) -> None:
+def main(feats: Annotated[str, "rspecifier"], ubm: Annotated[Path, "model to write"], *, settings: UbmSettings) -> None:
     def utterances() -> Iterator[Array]:
         dim = 0
         for key, frames in read_arrays(feats):

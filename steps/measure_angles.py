@@ -18,8 +18,7 @@ def main(
     angles: Annotated[Path, "JSON to write"],
 ) -> None:
     subspaces = {
-        name: load_model(path, Subspace).model
-        for name, path in zip("VUP", (speaker, channel, phone), strict=True)
+        name: load_model(path, Subspace).model for name, path in zip("VUP", (speaker, channel, phone), strict=True)
     }
     write_json(
         angles,

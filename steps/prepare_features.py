@@ -24,9 +24,7 @@ def main(
     mfccs: Annotated[str, "rspecifier"],
     feats: Annotated[str, "wspecifier"],
     *,
-    read_vad: Annotated[
-        str, "rspecifier of Kaldi's speech decisions; the detector serves those not in it"
-    ] = "",
+    read_vad: Annotated[str, "rspecifier of Kaldi's speech decisions; the detector serves those not in it"] = "",
     speech_marks: Annotated[Path | None, "a CTM by utterance, which wins over both"] = None,
     max_seconds: Annotated[float, "keep only this much of each utterance's speech; 0 is all"] = 0,
     outputs: FeatureOutputs,

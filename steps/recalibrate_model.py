@@ -15,7 +15,7 @@ from eigenvox.errors import EigenvoxError
 from eigenvox.io.files import read_json
 from eigenvox.io.manifest import CALIBRATION, SCORED_BY, Manifest, new_model_directory
 from eigenvox.io.models import save_model
-from eigenvox.io.systems import read_systems
+from eigenvox.io.systems import SpeechTables, read_systems
 from eigenvox.io.trials import read_trials
 
 
@@ -26,14 +26,13 @@ def main(
 ) -> None:
     manifest = Manifest.read(model)
     if not (exp / SCORED_BY).exists() or read_json(exp / SCORED_BY) != manifest.identity:
-        raise EigenvoxError(
-            f"{exp} holds no scores of {model}: run ./run.sh --model {model} --data DIR --exp {exp}"
-        )
+        raise EigenvoxError(f"{exp} holds no scores of {model}: run ./run.sh --model {model} --data DIR --exp {exp}")
     if new_model.exists():
         raise EigenvoxError(f"{new_model} exists: name a new directory")
     trials = read_trials(exp / "trials")
     scores = read_systems([exp / "scores" / system for system in manifest.settings], trials)
-    calibration = train_calibration(scores, trials.is_target)
+    speech = SpeechTables(exp / "scoring/speech/models", exp / "scoring/speech/tests")
+    calibration = train_calibration(scores, speech.amounts(trials), trials.is_target)
     with new_model_directory(new_model) as fresh:
         shutil.copytree(model, fresh, dirs_exist_ok=True, ignore=shutil.ignore_patterns(fresh.parent.name))
         save_model(fresh / CALIBRATION, calibration, {})

@@ -29,9 +29,7 @@ class Tables:
     tests: Annotated[tuple[str, ...], "rspecifier of test vectors"] = ()
     cohort_models: Annotated[tuple[str, ...], "rspecifier of impostors' model vectors"] = ()
     cohort_tests: Annotated[tuple[str, ...], "rspecifier of impostors' test vectors"] = ()
-    cohort_speakers: Annotated[
-        tuple[Path, ...], "the speaker of each of those, so that ZT-norm can skip targets"
-    ] = ()
+    cohort_speakers: Annotated[tuple[Path, ...], "the speaker of each of those, so that ZT-norm can skip targets"] = ()
 
     def cohort(self, part: int) -> Cohort:
         speakers = self.cohort_speakers[part] if part < len(self.cohort_speakers) else None
@@ -64,13 +62,8 @@ def main(
             fill(values, listed, names, scorer, tests)
     missing = np.flatnonzero(values == REJECT_SCORE)
     if len(missing) and not reject_missing:
-        pairs = [
-            f"{listed.models[listed.model_index[i]]} {listed.tests[listed.test_index[i]]}"
-            for i in missing[:20]
-        ]
-        raise EigenvoxError(
-            f"{len(missing)} trials lack a model or a test vector, among them:{listing(pairs)}"
-        )
+        pairs = [f"{listed.models[listed.model_index[i]]} {listed.tests[listed.test_index[i]]}" for i in missing[:20]]
+        raise EigenvoxError(f"{len(missing)} trials lack a model or a test vector, among them:{listing(pairs)}")
     write_scores(scores, listed, values)
 
 
@@ -84,9 +77,7 @@ def fill(scores: Array, trials: Trials, models: list[str], scorer: Scorer, tests
     while batch := dict(islice(entries, min(4096, max(64, 4 * BLOCK // max(scorer.models.shape))))):
         for key, vector in batch.items():
             if vector.shape != scorer.models.shape[1:]:
-                raise EigenvoxError(
-                    f"{key} has the shape {vector.shape}, and the models {scorer.models.shape[1:]}"
-                )
+                raise EigenvoxError(f"{key} has the shape {vector.shape}, and the models {scorer.models.shape[1:]}")
         rows = np.concatenate([trials_of[key] for key in batch])
         test_rows = np.repeat(np.arange(len(batch)), [len(trials_of[key]) for key in batch])
         own_rows = model_rows[trials.model_index[rows]]

@@ -38,9 +38,7 @@ def main(
         loops.train_subspace(work, stats.entries, start, iters)
 
     cost = estimate(sizes.Shape(*stored.model.shape), rank, len(stats.entries))
-    make_alone(
-        directory, {"iters": iters, "#start": stored.identity, "#stats": stats.digest}, build, cost, jobs
-    )
+    make_alone(directory, {"iters": iters, "#start": stored.identity, "#stats": stats.digest}, build, cost, jobs)
 
 
 if __name__ == "__main__":

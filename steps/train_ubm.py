@@ -30,9 +30,7 @@ def main(
     def build(work: Workspace) -> None:
         loops.train_ubm(work, feats.entries, frames, settings, dim)
 
-    cost = sizes.ubm_growth(
-        sizes.Shape(settings.num_gauss, dim), settings.ubm_init_frames, settings.ubm_init_iters
-    )
+    cost = sizes.ubm_growth(sizes.Shape(settings.num_gauss, dim), settings.ubm_init_frames, settings.ubm_init_iters)
     make_alone(directory, vars(settings) | {"#features": feats.digest}, build, cost, jobs)
 
 

@@ -77,9 +77,7 @@ def _arguments(main: Callable[..., None], words: list[str], prog: str) -> tuple[
         formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,
     )
-    parser.add_argument(
-        "--config", metavar="PATH", help="a file of --name=value lines; the command line wins"
-    )
+    parser.add_argument("--config", metavar="PATH", help="a file of --name=value lines; the command line wins")
     parameters = inspect.signature(main).parameters.values()
     declared = {p.name: Option.declared(p.name, p.annotation, p.default) for p in parameters}
     options: list[Option] = []
@@ -109,9 +107,7 @@ def _arguments(main: Callable[..., None], words: list[str], prog: str) -> tuple[
         if parameter.kind is not parameter.KEYWORD_ONLY:
             positional += [option.parse(word) for word in given[option.name]]
         elif dataclasses.is_dataclass(option.kind) and callable(option.kind):
-            keywords[option.name] = option.kind(
-                **{field.name: value(field) for field in options_of(option.kind)}
-            )
+            keywords[option.name] = option.kind(**{field.name: value(field) for field in options_of(option.kind)})
         else:
             keywords[option.name] = value(option)
     return positional, keywords

@@ -85,9 +85,7 @@ def embed(
     verifier = Verifier(model)
     with write_arrays(output) as write:
         for file in audio:
-            key = "".join(
-                quote(letter) if letter.isspace() or letter == "%" else letter for letter in str(file)
-            )
+            key = "".join(quote(letter) if letter.isspace() or letter == "%" else letter for letter in str(file))
             write(key, verifier.embed(file, channel, gender))
 
 
@@ -98,9 +96,7 @@ def init(directory: Annotated[Path, "where the recipe goes"]) -> None:
 
 
 def main() -> None:
-    commands: dict[str, Callable[..., None]] = {
-        f.__name__: f for f in (enroll, verify, identify, embed, init)
-    }
+    commands: dict[str, Callable[..., None]] = {f.__name__: f for f in (enroll, verify, identify, embed, init)}
     name = sys.argv[1] if sys.argv[1:] else "--help"
     if name in ("-h", "--help"):
         print(__doc__, end="")
@@ -116,5 +112,7 @@ def _grounds(verdict: Verdict, decision: DecisionSettings) -> str:
         return f"{speech} is too little to accept anyone."
     if verdict.threshold is None:
         return "The model is not calibrated, so its score is no ratio and accepts nobody. Train with --calibrate true."
-    costs = f"prior {decision.prior:g}, miss cost {decision.miss_cost:g}, false-accept cost {decision.false_accept_cost:g}"
+    costs = (
+        f"prior {decision.prior:g}, miss cost {decision.miss_cost:g}, false-accept cost {decision.false_accept_cost:g}"
+    )
     return f"Log-likelihood ratio from {speech}; the threshold is {verdict.threshold:.2f} ({costs})."

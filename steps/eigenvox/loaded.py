@@ -54,14 +54,10 @@ class LoadedSystem:
     @cached_property
     def _jfa(self) -> Jfa:
         keep, remove = (
-            concatenate(
-                load_model(self.parts[role] / MODEL, Subspace).model for role in subspace_names(names)
-            )
+            concatenate(load_model(self.parts[role] / MODEL, Subspace).model for role in subspace_names(names))
             for names in (self.settings.keep, self.settings.remove)
         )
-        trained = (
-            load_model(self.parts["diagonal"] / MODEL, Diagonal).model if "diagonal" in self.parts else None
-        )
+        trained = load_model(self.parts["diagonal"] / MODEL, Diagonal).model if "diagonal" in self.parts else None
         return Jfa(keep, remove, trained, self.settings)
 
     @cached_property

@@ -29,15 +29,11 @@ class Option(NamedTuple):
 
     @classmethod
     def declared(cls, name: str, annotation: Any, default: Any) -> "Option":
-        kind, text, *bounds = (
-            get_args(annotation) if get_origin(annotation) is Annotated else (annotation, "")
-        )
+        kind, text, *bounds = get_args(annotation) if get_origin(annotation) is Annotated else (annotation, "")
         if get_origin(kind) in (Union, UnionType):
             kind = get_args(kind)[0]  # X | None
         repeats = get_origin(kind) is tuple
-        return cls(
-            name, get_args(kind)[0] if repeats else kind, text, default, next(iter(bounds), None), repeats
-        )
+        return cls(name, get_args(kind)[0] if repeats else kind, text, default, next(iter(bounds), None), repeats)
 
     @property
     def flag(self) -> str:

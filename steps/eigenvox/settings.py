@@ -26,19 +26,13 @@ class FeatureSettings:
     num_mel_bins: Annotated[int, "filters", Range(2, 256)] = 30
     filter_scale: Annotated[Literal["mel", "linear"], "on which the filters are evenly spaced"] = "mel"
     low_freq: Annotated[float, "lower edge of the filters, in Hz", Range(0)] = 20
-    high_freq: Annotated[
-        float, "upper edge, in Hz; if not positive, an offset from the Nyquist frequency"
-    ] = -400
+    high_freq: Annotated[float, "upper edge, in Hz; if not positive, an offset from the Nyquist frequency"] = -400
     num_ceps: Annotated[int, "cepstra, C0 included", Range(1, 256)] = 24
     delta_order: Annotated[int, "1 adds deltas, 2 double deltas too", Range(0, 3)] = 1
     delta_window: Annotated[int, "frames on each side of a delta", Range(1, 10)] = 3
-    vad: Annotated[Literal["gmm", "hmm", "none"], "speech detector: three Gaussians, or an HMM over them"] = (
-        "gmm"
-    )
+    vad: Annotated[Literal["gmm", "hmm", "none"], "speech detector: three Gaussians, or an HMM over them"] = "gmm"
     drop_quietest: Annotated[float, "share of the speech frames to drop, by energy", Range(0, 0.9)] = 0
-    feature_norm: Annotated[Literal["none", "mean", "mean_variance", "gaussianise"], "of each utterance"] = (
-        "mean"
-    )
+    feature_norm: Annotated[Literal["none", "mean", "mean_variance", "gaussianise"], "of each utterance"] = "mean"
     gaussianise_window: Annotated[int, "in speech frames", Range(3, 10000)] = 300
 
     @property
@@ -55,11 +49,18 @@ class FeatureSettings:
 
 
 @dataclass(frozen=True)
+class Perturbation:
+    """What the recipe does to its own copies of utterances. Lots are drawn by an utterance's key."""
+
+    shortest_crop: Annotated[float, "keep a random length from this many seconds ...", Range(0.1)] = 1
+    longest_crop: Annotated[float, "... to this many; 0 keeps all", Range(0)] = 0
+    augment_share: Annotated[float, "of the utterances get a random room, noise and microphone", Range(0, 1)] = 0
+
+
+@dataclass(frozen=True)
 class UbmSettings(Seeded):
     num_gauss: Annotated[int, "Gaussians in the UBM", Range(0, 16384)] = 256
-    ubm_init_frames: Annotated[
-        int, "frames for each Gaussian in the sample that grows the UBM", Range(20)
-    ] = 400
+    ubm_init_frames: Annotated[int, "frames for each Gaussian in the sample that grows the UBM", Range(20)] = 400
     ubm_init_iters: Annotated[int, "EM iterations on that sample after the last split", Range(1, 1000)] = 8
 
 
@@ -71,19 +72,13 @@ class UbmTrainingSettings(UbmSettings):
 
 @dataclass(frozen=True)
 class StatsSettings:
-    posterior_floor: Annotated[
-        float, "posteriors under this share of a frame's best are dropped", Range(0, 0.5)
-    ] = 0.01
-    posterior_scale: Annotated[
-        float, "scales log-likelihoods; under 1 spreads a frame wider", Range(0.05, 5)
-    ] = 1
+    posterior_floor: Annotated[float, "posteriors under this share of a frame's best are dropped", Range(0, 0.5)] = 0.01
+    posterior_scale: Annotated[float, "scales log-likelihoods; under 1 spreads a frame wider", Range(0.05, 5)] = 1
 
 
 @dataclass(frozen=True)
 class PpcaSettings:
-    ppca_relevance: Annotated[
-        float, "PPCA learns from s / (N + this); 0 is the paper's plain s", Range(0)
-    ] = 4
+    ppca_relevance: Annotated[float, "PPCA learns from s / (N + this); 0 is the paper's plain s", Range(0)] = 2
 
 
 @dataclass(frozen=True)
@@ -110,9 +105,7 @@ class BackendSettings:
 
 @dataclass(frozen=True)
 class CentringSettings:
-    centre_relevance: Annotated[
-        float, "of the MAP mean on which U's and P's statistics are centred", Range(0.01)
-    ] = 4
+    centre_relevance: Annotated[float, "of the MAP mean on which U's and P's statistics are centred", Range(0.01)] = 4
 
 
 @dataclass(frozen=True)
@@ -121,25 +114,31 @@ class JfaTrainingSettings(CentringSettings, Seeded):
     speaker_rank_factor: Annotated[int, "multiplies the rank of V alone", Range(1, 10)] = 1
     jfa_iters: Annotated[int, "EM iterations for V, U, P and D", Range(1, 1000)] = 5
     channel_unit: Annotated[Literal["session", "utterance"], "what U takes as one observation"] = "utterance"
-    augment_seconds: Annotated[float, "of each speaker, copied into another room, noise and microphone to train U", Range(0)] = 0
+    augment_seconds: Annotated[
+        float, "of each speaker, copied into another room, noise and microphone to train U", Range(0)
+    ] = 0
     phone_map: Annotated[Path, "the classes of the phone labels"] = Path("conf/phones/arpabet.map")
     phone_first: Annotated[bool, "remove P from the statistics that train U and V"] = False
-    diagonal_beside: Annotated[str, "subspaces that D is trained beside; `own` is the system's"] = (
-        "speaker+channel"
-    )
+    diagonal_beside: Annotated[str, "subspaces that D is trained beside; `own` is the system's"] = "speaker+channel"
 
 
 @dataclass(frozen=True)
 class JfaSettings:
     diagonal: Annotated[Literal["none", "ubm", "jfa"], "JFA's D: none, from the UBM, or trained"] = "ubm"
     relevance: Annotated[float, "τ in D² = Σ / τ, for D from the UBM", Range(0.01)] = 16
-    removal_scale: Annotated[float, "weighs the statistics in estimating what to remove, as frames are not independent", Range(1e-4, 1)] = 1
-    jfa_scoring: Annotated[Literal["linear", "cosine"], "cosine treats models and tests alike, with nothing kept"] = "linear"
+    removal_scale: Annotated[
+        float, "weighs the statistics in estimating what to remove, as frames are not independent", Range(1e-4, 1)
+    ] = 1
+    jfa_scoring: Annotated[Literal["linear", "cosine"], "cosine treats models and tests alike, with nothing kept"] = (
+        "linear"
+    )
 
 
 @dataclass(frozen=True)
 class ScoreSettings:
-    score_norm: Annotated[Literal["none", "z", "t", "zt", "s", "as", "szt"], "as is adaptive S-norm; szt is ZT-norm both ways"] = "none"
+    score_norm: Annotated[
+        Literal["none", "z", "t", "zt", "s", "as", "szt"], "as is adaptive S-norm; szt is ZT-norm both ways"
+    ] = "none"
     cohort_top: Annotated[int, "the highest impostor scores that adaptive S-norm uses", Range(2)] = 100
 
 
@@ -179,9 +178,7 @@ class SystemSettings(
 
 @dataclass(frozen=True)
 class JobSettings:
-    nj: Annotated[
-        int, "jobs in a fan-out; 0 is one for each core, or fewer if they would be short", Range(0)
-    ] = 0
+    nj: Annotated[int, "jobs in a fan-out; 0 is one for each core, or fewer if they would be short", Range(0)] = 0
     cmd: Annotated[str, "the launcher, if not that of cmd.sh"] = ""
     memory: Annotated[
         float, "GiB for jobs here, or on a grid for one job; 0 is what is free, or no limit", Range(0)
@@ -193,16 +190,12 @@ class JobSettings:
 class RunSettings(JobSettings):
     """What holds for the whole experiment."""
 
-    data: Annotated[Path | None, "holds train/, enroll/, test/ and trials; without it, generated voices"] = (
-        None
-    )
+    data: Annotated[Path | None, "holds train/, enroll/, test/ and trials; without it, generated voices"] = None
     exp: Annotated[Path | None, "where outputs go, if not exp/<name of the conf>"] = None
     stage: Annotated[int | None, "the first stage to run", Range(0, 7)] = None
     stop_stage: Annotated[int, "the last stage to run", Range(0)] = 7
     model: Annotated[Path | None, "score with this trained model, in place of training"] = None
-    share: Annotated[
-        Path | None, "another experiment, whose outputs are read where they would be the same"
-    ] = None
+    share: Annotated[Path | None, "another experiment, whose outputs are read where they would be the same"] = None
     systems: Annotated[str, "run only these systems, joined by commas"] = ""
     final: Annotated[str, "the main system, if not the first; several, joined by commas, are fused"] = ""
     calibrate: Annotated[bool, "make scores/final log-likelihood ratios"] = False
@@ -212,9 +205,7 @@ class RunSettings(JobSettings):
     use_feats: Annotated[bool, "read Kaldi's feats.scp even where there is a wav.scp"] = False
     max_stats_gib: Annotated[float, "past this, store statistics only for training subspaces", Range(0)] = 20
     tables: Annotated[str, "layouts of published tables for the report, joined by commas"] = ""
-    false_accept_rates: Annotated[str, "at which the report gives thresholds, joined by commas"] = (
-        "0.1,0.01,0.001"
-    )
+    false_accept_rates: Annotated[str, "at which the report gives thresholds, joined by commas"] = "0.1,0.01,0.001"
     demo_speakers: Annotated[int, "training speakers among the generated voices", Range(8, 2000)] = 60
 
 
@@ -225,7 +216,10 @@ class DecisionSettings:
     false_accept_cost: Annotated[float, "of accepting another", Range(1e-9)] = 1
 
 
-GROUPS_OF = {"ivector": (DictionarySettings, EncodingSettings, BackendSettings), "jfa": (JfaTrainingSettings, JfaSettings)}
+GROUPS_OF = {
+    "ivector": (DictionarySettings, EncodingSettings, BackendSettings),
+    "jfa": (JfaTrainingSettings, JfaSettings),
+}
 
 
 def values_of(settings: Any, *groups: Any) -> dict[str, Any]:

@@ -44,9 +44,7 @@ def phones(seconds: float, longest_recording: float) -> Cost:
 
 def posteriors(shape: Shape, seconds: float, longest: float = 0) -> Cost:
     each_frame = 3e-7 + 6 * shape.gaussians * shape.dim / FLOPS
-    return Cost(
-        seconds * FRAMES_A_SECOND * each_frame, INTERPRETER + 8 * shape.dim * longest * FRAMES_A_SECOND
-    )
+    return Cost(seconds * FRAMES_A_SECOND * each_frame, INTERPRETER + 8 * shape.dim * longest * FRAMES_A_SECOND)
 
 
 def ubm_growth(shape: Shape, frames_each: int, iterations: int) -> Cost:
@@ -88,3 +86,7 @@ def scoring(dim: int, models: int, trials: int) -> Cost:
 
 def evaluation(systems: int, trials: int) -> Cost:
     return Cost(1 + 2e-6 * systems * trials, 2 * INTERPRETER + 70 * trials)
+
+
+def fusion(systems: int, trials: int) -> Cost:
+    return Cost(0.2 + 2e-6 * systems * trials, INTERPRETER + (90 + 30 * systems) * trials, 50 * trials)

@@ -9,9 +9,7 @@ SUBSPACES = ("speaker", "channel", "phone")
 def subspace_names(text: str) -> list[str]:
     names = [] if text == "none" else text.split("+")
     if not set(names) <= set(SUBSPACES) or len(set(names)) < len(names):
-        raise EigenvoxError(
-            f"subspaces are none, or some of {', '.join(SUBSPACES)} joined by +, not {text!r}"
-        )
+        raise EigenvoxError(f"subspaces are none, or some of {', '.join(SUBSPACES)} joined by +, not {text!r}")
     return names
 
 

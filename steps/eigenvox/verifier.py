@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from eigenvox.arrays import Array
-from eigenvox.backend.calibration import Calibration
+from eigenvox.backend.calibration import Calibration, speech_amount
 from eigenvox.errors import EigenvoxError
 from eigenvox.evaluation.metrics import Costs
 from eigenvox.io.audio import load_file
@@ -69,9 +69,7 @@ class Verifier:
                 f"an enrolment needs {LEAST_ENROLMENT_SECONDS} s of speech, and these files hold {seconds:.2f} s"
             )
         by_system = zip(*(stats for stats, seconds in heard if seconds), strict=True)
-        vectors = [
-            system.model_vector(stats) for system, stats in zip(self._systems(gender), by_system, strict=True)
-        ]
+        vectors = [system.model_vector(stats) for system, stats in zip(self._systems(gender), by_system, strict=True)]
         return Enrolment(np.concatenate(vectors, dtype=np.float32), seconds, gender, self.manifest.identity)
 
     def verify(
@@ -95,12 +93,8 @@ class Verifier:
         for gender in sorted({enrolment.gender for enrolment in enrolments.values()}):
             own = {name: enrolment for name, enrolment in enrolments.items() if enrolment.gender == gender}
             stats, seconds = self._hear(file, channel, gender)
-            scores = (
-                self._scores(list(own.values()), stats, seconds) if seconds else [REJECT_SCORE] * len(own)
-            )
-            verdicts |= {
-                name: Verdict(score, threshold, seconds) for name, score in zip(own, scores, strict=True)
-            }
+            scores = self._scores(list(own.values()), stats, seconds) if seconds else [REJECT_SCORE] * len(own)
+            verdicts |= {name: Verdict(score, threshold, seconds) for name, score in zip(own, scores, strict=True)}
         return dict(sorted(verdicts.items(), key=lambda item: -item[1].score))
 
     def embed(self, file: File, channel: int = 0, gender: str = POOLED) -> Array:
@@ -121,17 +115,19 @@ class Verifier:
             columns.append(system.scores(models[:, : len(test)], test))
             models = models[:, len(test) :]
         scores = np.maximum(np.column_stack(columns), REJECT_SCORE + 1)
-        return list((self.calibration(scores) if self.calibration else scores[:, 0]).tolist())
+        enrolled = np.array([enrolment.speech_seconds for enrolment in enrolments])
+        amounts = speech_amount(enrolled) + speech_amount(np.array(seconds))
+        return list((self.calibration(scores, amounts) if self.calibration else scores[:, 0]).tolist())
 
     def _hear(self, file: File, channel: int, gender: str) -> tuple[list[Array], float]:
-        """Each system's statistics, and the least speech that any of them found, in seconds."""
+        """Each system's statistics, and the seconds of speech that the first found; 0 if any found none."""
         samples_at = cache(lambda rate: load_file(Path(file), rate, channel))
         stats, seconds = [], []
         for system in self._systems(gender):
             frames = system.front_end(samples_at(system.settings.sample_rate)).frames
             stats.append(system.statistics(frames))
             seconds.append(len(frames) * system.settings.frame_shift / 1000)
-        return stats, min(seconds)
+        return stats, seconds[0] if all(seconds) else 0
 
     def _systems(self, gender: str) -> list[LoadedSystem]:
         if gender not in self._loaded:
@@ -142,9 +138,7 @@ class Verifier:
         partitions = self.manifest.parts[name]
         parts = partitions.get(POOLED) or partitions.get(gender)
         if not parts:
-            raise EigenvoxError(
-                f"{self.directory} is gender-dependent: give --gender {' or '.join(partitions)}"
-            )
+            raise EigenvoxError(f"{self.directory} is gender-dependent: give --gender {' or '.join(partitions)}")
         paths = {role: self.directory / folder for role, folder in parts.items()}
         return LoadedSystem(system_settings(self.manifest.settings[name]), paths)
 

@@ -157,6 +157,4 @@ def launch(run: Callable[[Batch], list[int]], usage: str | None) -> None:
     except (LaunchError, OSError) as error:
         sys.exit(f"{PROGRAM}: {error}")
     if failed:
-        sys.exit(
-            f"{PROGRAM}: {len(failed)} / {len(batch.indices)} failed, log is in {batch.log_of(failed[0])}"
-        )
+        sys.exit(f"{PROGRAM}: {len(failed)} / {len(batch.indices)} failed, log is in {batch.log_of(failed[0])}")

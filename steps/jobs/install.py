@@ -31,9 +31,7 @@ def say(message: str) -> None:
 
 def succeeds(*command: str | Path) -> bool:
     """The child inherits our lock, so that no second set-up starts beside one that outlived us."""
-    variables = {
-        name: value for name, value in os.environ.items() if name not in ("PYTHONPATH", "PYTHONHOME")
-    }
+    variables = {name: value for name, value in os.environ.items() if name not in ("PYTHONPATH", "PYTHONHOME")}
     variables |= {"TMPDIR": str(SCRATCH), "PIP_CACHE_DIR": str(VENV / "cache" / "pip"), "PIP_USER": "0"}
     return subprocess.run(command, env=variables, stdout=subprocess.DEVNULL, close_fds=False).returncode == 0
 
@@ -113,9 +111,7 @@ def install_beside_library(part: str) -> None:
         ]
         say(f"installing the phone loop into {sys.prefix}")
         if not succeeds(*command):
-            sys.exit(
-                f"setup_env.sh: the phone loop needs the package pocketsphinx. Install it in {sys.prefix}."
-            )
+            sys.exit(f"setup_env.sh: the phone loop needs the package pocketsphinx. Install it in {sys.prefix}.")
     write(DONE / f"{part}.txt", "")
 
 

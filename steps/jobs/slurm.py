@@ -52,9 +52,7 @@ def pause(seconds: float) -> None:
 
 def ask(*command: str, script: str = "") -> subprocess.CompletedProcess[str]:
     """Run one of Slurm's programs, out of reach of Ctrl-C and of the user's default filters."""
-    variables = {
-        name: value for name, value in os.environ.items() if not name.startswith(("SQUEUE_", "SCANCEL_"))
-    }
+    variables = {name: value for name, value in os.environ.items() if not name.startswith(("SQUEUE_", "SCANCEL_"))}
     try:
         return subprocess.run(
             command,
@@ -107,9 +105,7 @@ def submit(batch: Batch) -> str:
 
 def queue(array: str) -> dict[int, tuple[str, str]] | None:
     """The state and reason of each task that Slurm still remembers; None if it does not answer."""
-    answer = ask(
-        "squeue", "--noheader", "--all", "--array", "--states=all", f"--jobs={array}", "--format=%K|%T|%r"
-    )
+    answer = ask("squeue", "--noheader", "--all", "--array", "--states=all", f"--jobs={array}", "--format=%K|%T|%r")
     if answer.returncode:
         return {} if "Invalid job id" in answer.stderr else None
     rows = [line.strip().split("|", 2) for line in answer.stdout.splitlines() if line.count("|") >= 2]
@@ -137,9 +133,7 @@ def wait(array: str) -> dict[int, str]:
         elapsed = time.monotonic() - started
         is_waiting = tasks and all(state == "PENDING" for state, _ in tasks.values())
         if tasks and is_waiting and not explained and elapsed > SECONDS_TO_EXPLAIN_WAITING:
-            print(
-                f"slurm.py: array {array} is waiting in the queue: {min(tasks.values())[1]}", file=sys.stderr
-            )
+            print(f"slurm.py: array {array} is waiting in the queue: {min(tasks.values())[1]}", file=sys.stderr)
             explained = True
         pause(min(10, max(0.1, elapsed / 20)))
 
@@ -165,9 +159,7 @@ def run(batch: Batch) -> list[int]:
     for number in stop_signals():
         signal.signal(number, lambda received, _: signals_received.append(received))
     array = submit(batch)
-    outputs = [
-        os.path.join(batch.log_directory(), f".slurm.{array}.{task}") for task in range(len(batch.indices))
-    ]
+    outputs = [os.path.join(batch.log_directory(), f".slurm.{array}.{task}") for task in range(len(batch.indices))]
     try:
         endings, killed = wait(array), []
         for task, index in enumerate(batch.indices):

@@ -38,9 +38,7 @@ def ssh_command(batch: Batch) -> list[str]:
 
 
 def count_cores(ssh: list[str], host: str, where: str) -> str:
-    asked = subprocess.run(
-        [*ssh, host, "getconf _NPROCESSORS_ONLN"], stdin=subprocess.DEVNULL, capture_output=True
-    )
+    asked = subprocess.run([*ssh, host, "getconf _NPROCESSORS_ONLN"], stdin=subprocess.DEVNULL, capture_output=True)
     if asked.returncode or not asked.stdout.split():
         raise LaunchError(f"{where}: cannot log in to {host}: {os.fsdecode(asked.stderr).strip()}")
     return os.fsdecode(asked.stdout.split()[-1])
@@ -88,9 +86,7 @@ def run(batch: Batch) -> list[int]:
         pace = [f"--delay={0.1 / len(set(slots)):.3f}"] if is_crowded else []
         command = parallel_command(parallel, len(slots), line, *pace)
     else:
-        raise LaunchError(
-            "GNU parallel was not found. To get it: apt install parallel, or brew install parallel."
-        )
+        raise LaunchError("GNU parallel was not found. To get it: apt install parallel, or brew install parallel.")
     reported = run_pool(batch, command, words | hosts | {"EIGENVOX_REMOTE": remote_command(batch)}, WHY_LOST)
     codes = await_logs(batch, reported, patience)
     return [index for index in batch.indices if codes.get(index) != 0]

@@ -1,6 +1,10 @@
-"""Calibration and fusion: a weighted sum of scores that is a log-likelihood ratio, by logistic regression."""
+"""Calibration and fusion: from scores and amounts of speech to a log-likelihood ratio, by logistic regression.
 
-from dataclasses import dataclass
+With s a weighted sum of the systems' scores and q a measure of the speech on both sides, the log ratio is
+s + offset + q (slope * mean score + shift). A score from two seconds means less than one from twenty.
+"""
+
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
@@ -11,48 +15,62 @@ from eigenvox.io.trials import REJECT_SCORE
 
 NEWTON_STEPS = 50
 TOWARD_EQUAL = 0.01  # systems err together, so a small list cannot tell their weights apart
+TOWARD_ZERO = 1e-4  # for the terms in q, which a list of one length leaves open
+HALF_WORTH_SECONDS = 5
+UNRECOGNISABLE = 0.01  # of true speakers score like impostors, through illness or a bad line; it bounds the ratio
 
 
 @dataclass(frozen=True)
 class Calibration:
     kind: ClassVar[str] = "calibration"
 
-    weights: Array  # one for each system
-    offset: float
+    centres: Array  # of each system's scores
+    scales: Array
+    amounts: Array  # the least, mean and greatest q in training; beyond them nothing is known
+    weights: Array  # of each system, of q times their mean, of q, and the offset
 
-    def __call__(self, scores: Array) -> Array:
+    def __call__(self, scores: Array, amounts: Array | None) -> Array:
         """`scores` is (trials, systems). A trial that any system rejected for want of speech stays rejected."""
-        if scores.shape[1] != len(self.weights):
-            raise EigenvoxError(f"the calibration fuses {len(self.weights)} systems, not {scores.shape[1]}")
-        ratios = np.maximum(scores @ self.weights + self.offset, REJECT_SCORE + 1)
+        if scores.shape[1] != len(self.scales):
+            raise EigenvoxError(f"the calibration fuses {len(self.scales)} systems, not {scores.shape[1]}")
+        odds = self.inputs(scores, np.full(len(scores), self.amounts[1]) if amounts is None else amounts) @ self.weights
+        ratios = np.logaddexp(odds + np.log1p(-UNRECOGNISABLE), np.log(UNRECOGNISABLE))
         return np.where(has_speech(scores), ratios, REJECT_SCORE)
+
+    def inputs(self, scores: Array, amounts: Array) -> Array:
+        least, usual, greatest = self.amounts
+        standard, q = (scores - self.centres) / self.scales, np.clip(amounts, least, greatest) - usual
+        return np.column_stack([standard, q * standard.mean(axis=1), q, np.ones(len(q))])
+
+
+def speech_amount(seconds: Array) -> Array:
+    """One side's part of q. It falls steeply for short speech, and levels off for long."""
+    return np.log(np.maximum(seconds, 0.01) / (seconds + HALF_WORTH_SECONDS))
 
 
 def has_speech(scores: Array) -> Array:
     return (scores != REJECT_SCORE).all(axis=1)
 
 
-def train_calibration(scores: Array, is_target: Array | None) -> Calibration:
+def train_calibration(scores: Array, amounts: Array | None, is_target: Array | None) -> Calibration:
     """Minimises Cllr. Labels are softened as Platt's are, so a list without errors gives finite ratios."""
     scored = has_speech(scores)
     if is_target is None or len(set(is_target[scored].tolist())) < 2:
-        raise EigenvoxError(
-            "calibration needs labelled trials, with targets and non-targets that have speech"
-        )
-    scores, is_target = scores[scored].astype(np.float64), is_target[scored]
+        raise EigenvoxError("calibration needs labelled trials, with targets and non-targets that have speech")
+    amounts = np.zeros(len(scores)) if amounts is None else amounts
+    scores, amounts, is_target = scores[scored].astype(np.float64), amounts[scored], is_target[scored]
     targets, nontargets = is_target.sum(), (~is_target).sum()
     shares = np.where(is_target, 0.5 / targets, 0.5 / nontargets)
     labels = np.where(is_target, 1 - 1 / (targets + 2), 1 / (nontargets + 2))
 
-    mean = shares @ scores
-    deviation = np.sqrt(shares @ (scores - mean) ** 2) + 1e-12
-    systems = scores.shape[1]
-    penalty = np.zeros((systems + 1, systems + 1))
-    penalty[:-1, :-1] = TOWARD_EQUAL * (np.eye(systems) - 1 / systems)
-    inputs = np.column_stack([(scores - mean) / deviation, np.ones(len(scores))])
-    fitted = logistic_regression(inputs, labels, shares, penalty)
-    weights = fitted[:-1] / deviation
-    return Calibration(weights, float(fitted[-1] - weights @ mean))
+    centres = shares @ scores
+    scales = np.sqrt(shares @ (scores - centres) ** 2) + 1e-12
+    least, greatest = np.quantile(amounts, [0.005, 0.995])
+    unfitted = Calibration(centres, scales, np.array([least, shares @ amounts, greatest]), np.empty(0))
+    systems = len(scales)
+    penalty = np.diag([0] * systems + [TOWARD_ZERO, TOWARD_ZERO, 0])
+    penalty[:systems, :systems] = TOWARD_EQUAL * (np.eye(systems) - 1 / systems)
+    return replace(unfitted, weights=logistic_regression(unfitted.inputs(scores, amounts), labels, shares, penalty))
 
 
 def logistic_regression(inputs: Array, labels: Array, shares: Array, penalty: Array) -> Array:

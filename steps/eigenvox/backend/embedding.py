@@ -56,9 +56,7 @@ def train_backend(embeddings: Array, labels: Array, settings: BackendSettings) -
     vectors, labels = _condition(embeddings[labels != UNLABELLED], mean, white), labels[labels != UNLABELLED]
     if len(set(labels)) < 2 or len(set(labels)) == len(labels):
         if settings.lda_dim or settings.wccn or settings.scorer == "plda":
-            log.notice(
-                "LDA, WCCN and PLDA need two speakers, and two utterances of one: scoring by plain cosine."
-            )
+            log.notice("LDA, WCCN and PLDA need two speakers, and two utterances of one: scoring by plain cosine.")
         return Backend(mean, white, projection)
 
     shrinkage = _supported_shrinkage(settings.shrinkage, len(labels) - len(set(labels)), len(mean))
@@ -103,7 +101,5 @@ def _capped_lda(vectors: Array, labels: Array, settings: BackendSettings, shrink
     asked = settings.lda_dim if settings.lda_dim > 0 else dim + settings.lda_dim
     kept = min(asked if asked > 0 else dim, dim, speakers - 1)
     if kept != asked:
-        log.notice(
-            f"LDA keeps {kept} dimensions, not {asked}: it has {speakers} speakers in {dim} dimensions."
-        )
+        log.notice(f"LDA keeps {kept} dimensions, not {asked}: it has {speakers} speakers in {dim} dimensions.")
     return lda(classes, kept, shrinkage)

@@ -46,9 +46,7 @@ def check_data(
 def _check_kinds(data: Path, parts: Mapping[str, Part], findings: Findings) -> None:
     dims = {name: feature_dim(part) for name, part in parts.items() if part.utterances}
     if len(set(dims.values())) > 1:
-        kinds = (
-            f"{name}/ has {f'{dim}-dimensional features' if dim else 'audio'}" for name, dim in dims.items()
-        )
+        kinds = (f"{name}/ has {f'{dim}-dimensional features' if dim else 'audio'}" for name, dim in dims.items())
         cure = "give every part a wav.scp, or a feats.scp of one kind with --use-feats true"
         findings.fault(data, 0, f"{', '.join(kinds)}: {cure}", curable=False)
 

@@ -37,9 +37,7 @@ def _by_utterance(part: Part, name: str, findings: Findings) -> Table:
 def _require_models(part: Part, utt2spk: Table, findings: Findings) -> None:
     listed = part.listing.utterances
     if listed.lines and not utt2spk.lines:
-        findings.fault(
-            utt2spk.path, 0, "missing or empty: it must name each utterance's model", curable=False
-        )
+        findings.fault(utt2spk.path, 0, "missing or empty: it must name each utterance's model", curable=False)
         return
     for key in listed.lines.keys() - utt2spk.lines.keys():
         findings.at(listed, key, f"{key} is not in utt2spk, which names its model")

@@ -49,9 +49,7 @@ def _read_listing(directory: Path, use_feats: bool, findings: Findings) -> Listi
     is_audio = not use_feats and (wav.exists() or not feats.exists())
     sources = findings.table(wav if is_audio else feats, required=True)
     if not is_audio:
-        return Listing(
-            directory, False, sources, sources, None, findings.table(vad) if vad.exists() else None
-        )
+        return Listing(directory, False, sources, sources, None, findings.table(vad) if vad.exists() else None)
     if not (directory / "segments").exists():
         return Listing(directory, True, sources, sources, None, None)
 

@@ -119,16 +119,12 @@ def _tables(name: str, part: Part) -> Tables:
 
 def _source_hash(u: Utterance) -> str:
     source = u.source if u.probe.rate else ""  # a matrix is known by its content, wherever it lies
-    return short_hash(
-        f"{source} {u.start:.6f} {u.end:.6f} {u.channel} {u.probe.stamp} {u.vad_stamp}".encode()
-    )
+    return short_hash(f"{source} {u.start:.6f} {u.end:.6f} {u.channel} {u.probe.stamp} {u.vad_stamp}".encode())
 
 
 def _trial_tables(enroll: Part, protocol: Protocol) -> dict[str, Tables]:
     trials, models = protocol.trials, protocol.models
-    genders = {
-        model: enroll.genders.get(enroll.utterances[keys[0]].speaker) for model, keys in models.items()
-    }
+    genders = {model: enroll.genders.get(enroll.utterances[keys[0]].speaker) for model, keys in models.items()}
     met = np.zeros(len(trials.tests), int)
     for bit, gender in ((1, "f"), (2, "m")):
         has_gender = np.array([genders[model] == gender for model in trials.models])

@@ -34,14 +34,10 @@ def check_trials(data: Path, enroll: Part, test: Part, findings: Findings) -> Pr
     tests = {name: _key(name, tested) for name in trials.tests}
     if enroll.speakers:
         unknown = [singles.get(name) == "" for name in trials.models]
-        _report_unknown(
-            path, trials.models, trials.model_index, unknown, "model {} is not in enroll/", findings
-        )
+        _report_unknown(path, trials.models, trials.model_index, unknown, "model {} is not in enroll/", findings)
     if tested:
         unknown = [not tests[name] for name in trials.tests]
-        _report_unknown(
-            path, trials.tests, trials.test_index, unknown, "utterance {} is not in test/", findings
-        )
+        _report_unknown(path, trials.tests, trials.test_index, unknown, "utterance {} is not in test/", findings)
 
     usable = _check_repeats(path, trials, findings)
     usable &= np.array([name in models for name in trials.models])[trials.model_index]

@@ -77,9 +77,7 @@ def check_utterances(listing: Listing, probes: Mapping[str, Probe], needs: Needs
     return Part(listing, _cuts(listing, readable, needs.channel, findings))
 
 
-def _cuts(
-    listing: Listing, readable: dict[str, Probe], default: int, findings: Findings
-) -> dict[str, Utterance]:
+def _cuts(listing: Listing, readable: dict[str, Probe], default: int, findings: Findings) -> dict[str, Utterance]:
     utterances = {}
     entries: Mapping[str, Segment | None] = listing.segments or {}
     for key, segment in (dict.fromkeys(readable) if listing.segments is None else entries).items():
@@ -97,9 +95,7 @@ def _cuts(
             findings.at(listing.utterances, key, f"{key}: {CHOOSE_CHANNEL}", curable=False)
         else:
             end = probe.seconds if end < 0 else min(end, probe.seconds)
-            utterances[key] = Utterance(
-                listing.sources.values[recording], probe, segment, start, end, channel
-            )
+            utterances[key] = Utterance(listing.sources.values[recording], probe, segment, start, end, channel)
     return utterances
 
 

@@ -49,9 +49,7 @@ def comparison(systems: Mapping[str, System], speakers: int) -> Document:
         for label, name in {"Baseline EER": first, "Lowest EER": best}.items()
     ]
     plots = det_plot("DET", {name: system.columns[ALL] for name, system in systems.items()})
-    summary = (
-        f"{len(systems)} systems on the same {entries[first]['trials']:,} trials of {speakers:,} speakers."
-    )
+    summary = f"{len(systems)} systems on the same {entries[first]['trials']:,} trials of {speakers:,} speakers."
     section = Section("Comparison", [comparison_table(systems), Plots(plots)])
     return Document("Comparison of experiments", summary, headlines, [section])
 

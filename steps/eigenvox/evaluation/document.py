@@ -128,8 +128,7 @@ def _texts(table: Table) -> list[list[str]]:
 def _aligned(table: Table, rows: list[list[str]]) -> list[list[str]]:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return [
-        [(text.ljust if at < table.labels else text.rjust)(widths[at]) for at, text in enumerate(row)]
-        for row in rows
+        [(text.ljust if at < table.labels else text.rjust)(widths[at]) for at, text in enumerate(row)] for row in rows
     ]
 
 

@@ -67,9 +67,7 @@ def _block(block: Block) -> str:
         case Bullets():
             return f'<ul class="notes">{"".join(f"<li>{escape(item)}</li>" for item in block.items)}</ul>\n'
         case Pairs():
-            pairs = "".join(
-                f"<li>{escape(name)} <b>{escape(text)}</b></li>" for name, text in block.values.items()
-            )
+            pairs = "".join(f"<li>{escape(name)} <b>{escape(text)}</b></li>" for name, text in block.values.items())
             return f'<h3>{escape(block.title)}</h3><ul class="pairs">{pairs}</ul>\n'
         case Code():
             return f"<pre>{escape(block.text)}</pre>\n"

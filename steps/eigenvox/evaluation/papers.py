@@ -64,9 +64,7 @@ def read_layout(path: Path) -> Figures:
         for at, row in enumerate(table["rows"], 1):
             for key, size in sizes.items():
                 if len(row.setdefault(key, [DASH] * size)) != size:
-                    raise EigenvoxError(
-                        f"{where}, row {at}: {key} should have {size} items, not {len(row[key])}"
-                    )
+                    raise EigenvoxError(f"{where}, row {at}: {key} should have {size} items, not {len(row[key])}")
     return layout
 
 
@@ -132,9 +130,7 @@ def _analysis_table(table: Figures, analyses: Figures) -> Table:
     several = len(analyses) > 1
     rows = [
         cells(*row["labels"], *[partition] * several)
-        + cells(
-            *(number(_dig(analysis, table["kind"], row["of"][0], *path), form) for _, _, *path in columns)
-        )
+        + cells(*(number(_dig(analysis, table["kind"], row["of"][0], *path), form) for _, _, *path in columns))
         + _published([text * (at == 0) for text in row["published"]])
         for row in table["rows"]
         for at, (partition, analysis) in enumerate((analyses or {"": {}}).items())

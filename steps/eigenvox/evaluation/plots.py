@@ -85,9 +85,7 @@ def series_plot(
     legend = [Key("chance", GREY, True) if key.label == "chance" else key for key in _keys(list(series))]
     for key, values in zip(legend, series.values(), strict=True):
         marker = "o" if len(values) <= 20 else ""
-        _line(
-            axes, key, np.arange(1, len(values) + 1), np.array(values, float), marker=marker, markersize=3.5
-        )
+        _line(axes, key, np.arange(1, len(values) + 1), np.array(values, float), marker=marker, markersize=3.5)
     axes.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10], integer=True, min_n_ticks=1))
     if from_zero:
         axes.set_ylim(0, 1.04 * axes.get_ylim()[1])

@@ -81,9 +81,7 @@ def sections(run: Figures) -> list[Section]:
 
 def _angles(partitions: Figures) -> list[Block]:
     plots = [
-        series_plot(
-            f"Principal angles, {name}", angles, "direction, closest first", "degrees", from_zero=True
-        )
+        series_plot(f"Principal angles, {name}", angles, "direction, closest first", "degrees", from_zero=True)
         for name, angles in partitions.items()
         if angles
     ]
@@ -99,9 +97,7 @@ def _training(models: list[Figures]) -> list[Block]:
     for model in models:
         if model.get("objective"):
             kinds.setdefault(model.get("kind") or model["name"], {})[model["name"]] = model["objective"]
-    plots = [
-        series_plot(f"{KINDS.get(kind, kind)}: EM objective", kinds[kind], "iteration", "") for kind in kinds
-    ]
+    plots = [series_plot(f"{KINDS.get(kind, kind)}: EM objective", kinds[kind], "iteration", "") for kind in kinds]
     texts = ["Each kind of model has its own objective, so compare curves within a plot."] * bool(plots)
     timed = [model for model in models if model.get("kind") in ("fa", "ppca") and model.get("seconds")]
     fa, ppca = ([s for m in timed if m["kind"] == kind for s in m["seconds"]] for kind in ("fa", "ppca"))

@@ -30,14 +30,10 @@ DCF_HEADER = cells(*(f"minDCF{name[-2:]}" for name in COSTS))
 Systems = Mapping[str, System]
 
 
-def report(
-    systems: Systems, main: str, speakers: int | None, run: Figures, layouts: Sequence[Figures]
-) -> Document:
+def report(systems: Systems, main: str, speakers: int | None, run: Figures, layouts: Sequence[Figures]) -> Document:
     notices = [*(run.get("notices") or []), *_notices(systems, main)]
     best = _best(systems, main)
-    shown = [
-        distribution_plot(f"Scores, {name}", systems[name]) for name in best[:3] if systems[name].densities
-    ]
+    shown = [distribution_plot(f"Scores, {name}", systems[name]) for name in best[:3] if systems[name].densities]
     plots = _det(systems, best) + shown
     results: list[Block] = [results_table(systems, main), *[Plots(plots)] * bool(plots)]
     if len(systems[main].columns) > 1:
@@ -54,9 +50,7 @@ def report(
     if figures["targets"] is None:
         summary = f"{figures['trials']:,} trials without labels: there are scores alone, and no error rates."
     else:
-        summary = (
-            f"{figures['trials']:,} trials, {figures['targets']:,} of them targets, of {speakers:,} speakers."
-        )
+        summary = f"{figures['trials']:,} trials, {figures['targets']:,} of them targets, of {speakers:,} speakers."
     if len(systems) > 1 or main != "final":
         summary += f" The main system is {main}" + (f", one of {len(systems)}." if len(systems) > 1 else ".")
     headlines = [*_headlines(figures), *record.headlines(run)]
@@ -91,8 +85,7 @@ def interval_cells(systems: Sequence[System]) -> list[Cell]:
     figures = [(system.figures["eer"], system.figures["eer_interval"]) for system in systems]
     top = max((max(eer, ends[1]) for eer, ends in figures if ends), default=0) or 1
     return [
-        Cell(span(ends), "", "soft", (ends[0] / top, eer / top, ends[1] / top) if ends else ())
-        for eer, ends in figures
+        Cell(span(ends), "", "soft", (ends[0] / top, eer / top, ends[1] / top) if ends else ()) for eer, ends in figures
     ]
 
 
@@ -177,9 +170,7 @@ def _calibration(systems: Systems) -> list[Block]:
         if figures["actual_dcf"]
     ]
     groups = ["Cllr", *(f"DCF, {name.upper()} costs" for name in COSTS)]
-    header = cells("system", "trials") + [
-        Cell(kind, group) for group in groups for kind in ("actual", "minimum")
-    ]
+    header = cells("system", "trials") + [Cell(kind, group) for group in groups for kind in ("actual", "minimum")]
     note = "The gap between an actual figure and its minimum is what imperfect calibration costs."
     return [Table("Calibration", header, rows, note, labels=2)] if rows else []
 

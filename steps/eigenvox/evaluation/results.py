@@ -74,17 +74,11 @@ class Evaluation:
             kinds = {"non-targets": spoken & ~self.is_target, "targets": spoken & self.is_target}
         return System(columns, calibrated, *_histograms(scores, kinds))
 
-    def _measure(
-        self, column: str, scores: Array, spoken: Array, calibrated: bool, rates: Sequence[float]
-    ) -> Measured:
+    def _measure(self, column: str, scores: Array, spoken: Array, calibrated: bool, rates: Sequence[float]) -> Measured:
         chosen, counts = self.columns[column], self.counts(column)
         figures = dict.fromkeys(["eer", "eer_interval", "min_dcf", "actual_dcf", "cllr", "min_cllr"])
         figures |= counts | {"no_speech": int(np.count_nonzero(chosen & ~spoken)), "thresholds": []}
-        if (
-            self.is_target is None
-            or self.bootstrap is None
-            or not (counts["targets"] and counts["nontargets"])
-        ):
+        if self.is_target is None or self.bootstrap is None or not (counts["targets"] and counts["nontargets"]):
             return Measured(figures)
         roc = Roc(scores[chosen & self.is_target], scores[chosen & ~self.is_target])
         draws = 100 * self.bootstrap.eers(roc, scores, chosen)

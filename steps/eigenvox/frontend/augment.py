@@ -6,6 +6,7 @@ import numpy as np
 from scipy import fft
 
 from eigenvox.arrays import Array
+from eigenvox.settings import Perturbation
 
 ROOM_CHANCE, NOISE_CHANCE = 0.5, 0.7
 REVERBERATION_SECONDS = (0.15, 0.7)  # to fall by 60 dB
@@ -17,9 +18,18 @@ MICROPHONE_DECIBELS = 5  # the standard deviation of its gain at each knot
 MICROPHONE_KNOTS = np.r_[0, np.geomspace(0.015, 1, 9)]  # as shares of the Nyquist frequency
 
 
-def another_session(samples: Array, rate: int, key: str) -> Array:
+def perturbed(samples: Array, rate: int, key: str, settings: Perturbation) -> Array:
     """Seeded by the utterance's key, so neither the job nor the front end changes it."""
+    if not (settings.longest_crop or settings.augment_share):
+        return samples
     random = np.random.default_rng(zlib.crc32(key.encode()))
+    if settings.longest_crop:
+        shortest = min(settings.shortest_crop, settings.longest_crop)
+        samples = samples[: round(rate * shortest * (settings.longest_crop / shortest) ** random.random())]
+    return another_session(samples, rate, random) if random.random() < settings.augment_share else samples
+
+
+def another_session(samples: Array, rate: int, random: np.random.Generator) -> Array:
     size = fft.next_fast_len(len(samples) + round(rate * REVERBERATION_SECONDS[1]), real=True)
     spectrum = fft.rfft(samples, size)
     frequencies = np.linspace(0, 1, len(spectrum), dtype=np.float32)

@@ -60,9 +60,7 @@ def fit_levels(quantiles: Array) -> list[Level]:
     for _ in range(ITERATIONS):
         posteriors = np.exp(np.array([level.coefficients() for level in levels]) @ powers) + 1e-300
         levels = [
-            Level(
-                first / count, max(second / count - (first / count) ** 2, LEAST_VARIANCE), count / QUANTILES
-            )
+            Level(first / count, max(second / count - (first / count) ** 2, LEAST_VARIANCE), count / QUANTILES)
             for count, first, second in (posteriors / posteriors.sum(axis=0) @ powers.T).tolist()
         ]
     return sorted(levels)

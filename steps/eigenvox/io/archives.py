@@ -75,9 +75,7 @@ def read_vectors(rspecifier: str) -> tuple[list[str], Array]:
 
 
 @contextmanager
-def write_arrays(
-    wspecifier: str, provenance: dict[str, Any] | None = None
-) -> Iterator[Callable[[str, Array], None]]:
+def write_arrays(wspecifier: str, provenance: dict[str, Any] | None = None) -> Iterator[Callable[[str, Array], None]]:
     """Gives `write(key, array)`. The archive appears first, then its provenance, and the scp last."""
     ark, scp, text = parse_wspecifier(wspecifier)
     absolute = Path(ark).absolute()

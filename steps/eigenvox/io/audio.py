@@ -82,9 +82,7 @@ def read_utterances(
         del samples, sides
 
 
-def _by_recording(
-    segments: Path | None, sources: dict[str, str], faults: list[str]
-) -> dict[str, list[Segment]]:
+def _by_recording(segments: Path | None, sources: dict[str, str], faults: list[str]) -> dict[str, list[Segment]]:
     if segments is None:
         return {key: [Segment(key, key, 0, -1)] for key in sources}
     groups: dict[str, list[Segment]] = {}
@@ -138,6 +136,4 @@ def _cut(samples: Array, rate: int, segment: Segment) -> Array:
         raise EigenvoxError(
             f"the segment from {segment.start:g} to {segment.end:g} s runs past the end at {seconds:.2f} s"
         )
-    return samples[
-        int(segment.start * rate + 0.5) : None if segment.end < 0 else int(segment.end * rate + 0.5)
-    ]
+    return samples[int(segment.start * rate + 0.5) : None if segment.end < 0 else int(segment.end * rate + 0.5)]

@@ -146,15 +146,11 @@ def combine(sources: Mapping[Path, DataDir]) -> tuple[DataDir, list[str]]:
 
     partial = [name for name in USELESS_IN_PART if name in merged and is_partial(name)]
     if {"wav.scp", "feats.scp"} <= set(partial):
-        raise EigenvoxError(
-            "some directories have only a wav.scp and others only a feats.scp: they need one in common"
-        )
+        raise EigenvoxError("some directories have only a wav.scp and others only a feats.scp: they need one in common")
     return DataDir(_only(merged, merged.keys() - partial), ctms), partial
 
 
-def _merge(
-    sources: Mapping[Path, dict[str, dict[str, Value]]], conflicts: list[str]
-) -> dict[str, dict[str, Value]]:
+def _merge(sources: Mapping[Path, dict[str, dict[str, Value]]], conflicts: list[str]) -> dict[str, dict[str, Value]]:
     merged: dict[str, dict[str, Value]] = {}
     for path, files in sources.items():
         for name, table in files.items():

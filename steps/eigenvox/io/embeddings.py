@@ -26,11 +26,7 @@ def read_cohort(models: str, tests: str, speakers: Path | None) -> Cohort:
     model_keys, model_vectors = read_vectors(models)
     test_keys, test_vectors = (model_keys, model_vectors) if tests == models else read_vectors(tests)
     speaker_of = read_table(speakers) if speakers else {}
-    of_models, of_tests = (
-        np.array([speaker_of.get(key, key) for key in keys]) for keys in (model_keys, test_keys)
-    )
+    of_models, of_tests = (np.array([speaker_of.get(key, key) for key in keys]) for keys in (model_keys, test_keys))
     if min(len(set(of_models)), len(set(of_tests))) < 3 or model_vectors.shape[1] != test_vectors.shape[1]:
-        raise EigenvoxError(
-            f"{models} and {tests} must each hold three speakers or more, in vectors of one length"
-        )
+        raise EigenvoxError(f"{models} and {tests} must each hold three speakers or more, in vectors of one length")
     return Cohort(model_vectors, test_vectors, of_models[:, None] == of_tests)

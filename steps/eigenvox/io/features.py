@@ -20,9 +20,7 @@ from eigenvox.io.text import write_table
 @dataclass(frozen=True)
 class FeatureOutputs:
     write_vad: Annotated[str, "wspecifier of a vector of 0 and 1 that says which frames were kept"] = ""
-    write_num_frames: Annotated[Path | None, "each utterance's speech frames; one with 0 has no features"] = (
-        None
-    )
+    write_num_frames: Annotated[Path | None, "each utterance's speech frames; one with 0 has no features"] = None
     write_faults: Annotated[Path | None, "list unreadable utterances here, rather than fail"] = None
 
 

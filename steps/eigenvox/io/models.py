@@ -63,13 +63,9 @@ def load_model(path: Path, *kinds: type[Model]) -> Stored[Model]:
         raise EigenvoxError(f"{path} is not a whole eigenvox model: {error}") from None
 
 
-def require_same_origin(
-    ours: Mapping[str, Any], name: object, theirs: Mapping[str, Any], other: object
-) -> None:
+def require_same_origin(ours: Mapping[str, Any], name: object, theirs: Mapping[str, Any], other: object) -> None:
     """Only what both state can be compared: Kaldi's tables state nothing."""
-    differences = [
-        f"{key}: {ours[key]} and {theirs[key]}" for key in ours if theirs.get(key, ours[key]) != ours[key]
-    ]
+    differences = [f"{key}: {ours[key]} and {theirs[key]}" for key in ours if theirs.get(key, ours[key]) != ours[key]]
     if differences:
         raise EigenvoxError(f"{name} and {other} were made differently:{listing(differences)}")
 

@@ -122,9 +122,7 @@ def _decoder(stream: BinaryIO) -> Iterator[Plain]:
                 sound.seek(0)
             yield recording
     except soundfile.LibsndfileError as error:
-        raise EigenvoxError(
-            f"the audio is truncated or damaged ({error.error_string}): {USE_FFMPEG}"
-        ) from None
+        raise EigenvoxError(f"the audio is truncated or damaged ({error.error_string}): {USE_FFMPEG}") from None
 
 
 def _within_limits(recording: Plain) -> Plain:

@@ -41,7 +41,5 @@ def _channel(utterance: str, field: str) -> int:
     if field.isdecimal() and len(field) < 5:
         return int(field) + 1
     if field.upper() not in SIDES:
-        raise EigenvoxError(
-            f"{utterance}: the channel is 0 or A for the first, 1 or B for the second: {field}"
-        )
+        raise EigenvoxError(f"{utterance}: the channel is 0 or A for the first, 1 or B for the second: {field}")
     return SIDES[field.upper()]

@@ -106,16 +106,12 @@ def _read_at_most(stream: BinaryIO, most: int) -> bytes:
 
 
 @contextmanager
-def _pipe(
-    command: str, reading: bool, stdin: int | None = None, stderr: int | None = None
-) -> Iterator[BinaryIO]:
+def _pipe(command: str, reading: bool, stdin: int | None = None, stderr: int | None = None) -> Iterator[BinaryIO]:
     from subprocess import PIPE, Popen, TimeoutExpired
 
     if "\0" in command:
         raise EigenvoxError(f"{command!r} is not a command")
-    process = Popen(
-        [*BASH, command], stdin=stdin if reading else PIPE, stdout=PIPE if reading else None, stderr=stderr
-    )
+    process = Popen([*BASH, command], stdin=stdin if reading else PIPE, stdout=PIPE if reading else None, stderr=stderr)
     stream = cast(BinaryIO, process.stdout or process.stdin)
 
     def check(seconds: float | None = None) -> None:

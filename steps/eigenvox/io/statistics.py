@@ -22,9 +22,7 @@ Model = TypeVar("Model", bound=Subspace | Ppca | Diagonal)
 
 
 class StatsTable:
-    def __init__(
-        self, rspecifier: str, ubm: Path | None = None, settings: StatsSettings | None = None
-    ) -> None:
+    def __init__(self, rspecifier: str, ubm: Path | None = None, settings: StatsSettings | None = None) -> None:
         self.rspecifier, self.settings = rspecifier, settings or StatsSettings()
         self.origin = provenance(rspecifier)
         self.ubm = load_model(ubm, Gmm) if ubm else None
@@ -73,7 +71,5 @@ class StatsTable:
 
 def checked_frames(key: str, frames: Array, ubm: Gmm) -> Array:
     if len(frames) and frames.shape[1:] != ubm.means.shape[1:]:
-        raise EigenvoxError(
-            f"{key} has the shape {frames.shape}, but the UBM has {ubm.means.shape[1]} dimensions"
-        )
+        raise EigenvoxError(f"{key} has the shape {frames.shape}, but the UBM has {ubm.means.shape[1]} dimensions")
     return frames

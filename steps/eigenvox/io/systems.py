@@ -1,12 +1,17 @@
-"""Several systems' scores for one trial list."""
+"""What calibration takes for a trial list: several systems' scores, and the amounts of speech."""
 
+import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Annotated
 
 import numpy as np
 
 from eigenvox.arrays import Array
-from eigenvox.errors import EigenvoxError
+from eigenvox.backend.calibration import speech_amount
+from eigenvox.errors import EigenvoxError, listing
+from eigenvox.io.text import read_table
 from eigenvox.io.trials import Trials, read_scores
 
 
@@ -15,3 +20,22 @@ def read_systems(paths: Sequence[Path], trials: Trials) -> Array:
     if not paths:
         raise EigenvoxError("name at least one score file, and then the output")
     return np.column_stack([read_scores(path, trials) for path in paths])
+
+
+@dataclass(frozen=True)
+class SpeechTables:
+    model_seconds: Annotated[Path | None, "each model's seconds of speech; without both, length is ignored"] = None
+    test_seconds: Annotated[Path | None, "each test's"] = None
+
+    def amounts(self, trials: Trials) -> Array | None:
+        if not (self.model_seconds and self.test_seconds):
+            return None
+        of_models, of_tests = _amounts(self.model_seconds, trials.models), _amounts(self.test_seconds, trials.tests)
+        return of_models[trials.model_index] + of_tests[trials.test_index]
+
+
+def _amounts(path: Path, names: list[str]) -> Array:
+    table = read_table(path)
+    if bad := [name for name in names if not re.fullmatch(r"[0-9]+\.?[0-9]*", table.get(name, ""))]:
+        raise EigenvoxError(f"{path} gives no number of seconds for:{listing(bad)}")
+    return speech_amount(np.array([table[name] for name in names], np.float32))

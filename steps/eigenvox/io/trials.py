@@ -184,9 +184,7 @@ def _refuse(trials: Trials, faulty: Array, message: str) -> None:
 
 def _write(path: Path, trials: Trials, last_column: Callable[[slice], list[bytes]] | None) -> None:
     models = spaced(trials.models)
-    tests = (
-        spaced(trials.tests) if last_column else np.array([f"{t}\n".encode() for t in trials.tests], object)
-    )
+    tests = spaced(trials.tests) if last_column else np.array([f"{t}\n".encode() for t in trials.tests], object)
     with atomic(path) as stream:
         for start in range(0, len(trials), WRITE_ROWS):
             rows = slice(start, start + WRITE_ROWS)

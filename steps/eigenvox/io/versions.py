@@ -9,6 +9,4 @@ FORMAT = 1
 
 def require_format(version: object, path: Path) -> None:
     if version != FORMAT:
-        raise EigenvoxError(
-            f"{path} has format {version}, and this eigenvox reads format {FORMAT}: upgrade it"
-        )
+        raise EigenvoxError(f"{path} has format {version}, and this eigenvox reads format {FORMAT}: upgrade it")

@@ -24,7 +24,5 @@ def encoder(dictionary: Subspace | Ppca, settings: EncodingSettings) -> Callable
     if settings.encoding == "fa":
         return Subspace(dictionary.loadings).factors
     if isinstance(dictionary, Subspace):
-        dictionary = Ppca(
-            dictionary.loadings, dictionary.noise, relevance=1.0
-        )  # FA's T is on the scale of s / N
+        dictionary = Ppca(dictionary.loadings, dictionary.noise, relevance=1.0)  # FA's T is on the scale of s / N
     return dictionary.map_factors if settings.encoding == "ppca_map" else dictionary.ml_factors

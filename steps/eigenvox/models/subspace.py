@@ -53,9 +53,7 @@ class Subspace:
     def accumulate(self, batches: Iterable[Stats]) -> Sums:
         count, triangle = len(self.loadings), packed.size(self.rank)
         sums: Sums = {
-            "A": np.zeros(
-                (count, triangle), np.float32
-            ),  # Σ N E[w wᵀ] for each Gaussian (Eq. 8, not inverted)
+            "A": np.zeros((count, triangle), np.float32),  # Σ N E[w wᵀ] for each Gaussian (Eq. 8, not inverted)
             "C": np.zeros(self._matrix.shape, np.float32),  # Σ s wᵀ (Eq. 7)
             "moment": np.zeros(triangle),  # Σ E[w wᵀ]
             "counts": np.zeros(count),
@@ -87,9 +85,7 @@ class Subspace:
         prior = packed.unpack(sums["moment"], self.rank) / sums["observations"]
         rescaled = loadings.reshape(-1, self.rank) @ np.linalg.cholesky(prior).astype(np.float32)
         noise = float(sums["observations"] / sums["counts"].mean())
-        return Subspace(rescaled.reshape(loadings.shape), noise), float(
-            sums["objective"] / sums["counts"].sum()
-        )
+        return Subspace(rescaled.reshape(loadings.shape), noise), float(sums["objective"] / sums["counts"].sum())
 
     @property
     def _matrix(self) -> Array:

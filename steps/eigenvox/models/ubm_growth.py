@@ -44,9 +44,7 @@ def grow_ubm(frames: Array, settings: UbmSettings) -> tuple[Gmm, list[float]]:
     """Double the Gaussians, with EM after each split. Also gives the objectives at full size."""
     size = max(1, min(settings.num_gauss, len(frames) // FRAMES_FOR_A_GAUSSIAN))
     if size < settings.num_gauss:
-        log.notice(
-            f"The UBM has {size} Gaussians, not {settings.num_gauss}: it has only {len(frames)} frames."
-        )
+        log.notice(f"The UBM has {size} Gaussians, not {settings.num_gauss}: it has only {len(frames)} frames.")
     sample = frames[: 100 * GROWTH_FRAMES].astype(np.float64)
     gmm = Gmm(np.ones(1), sample.mean(axis=0)[None], sample.var(axis=0)[None] + 1e-10)
     while 2 * len(gmm.weights) < size:

@@ -28,9 +28,7 @@ def configure(words: Sequence[str]) -> tuple[Config, Path]:
         formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,
     )
-    parser.add_argument(
-        "--config", metavar="PATH", help="default: conf/default.conf with --data, or conf/demo.conf"
-    )
+    parser.add_argument("--config", metavar="PATH", help="default: conf/default.conf with --data, or conf/demo.conf")
     for title, options in (("the run", RUN_OPTIONS), ("systems", SYSTEM_OPTIONS)):
         group = parser.add_argument_group(title)
         for option in options.values():

@@ -30,9 +30,7 @@ def build(products: Sequence[Product], store: Store, launcher: Launcher, say: Ca
     with ThreadPoolExecutor(launcher.cores + 1 if launcher.local else GRID_PRODUCTS) as pool:
         try:
             while True:
-                for product in [
-                    product for product in waiting if all(needed.stamp for needed in product.inputs)
-                ]:
+                for product in [product for product in waiting if all(needed.stamp for needed in product.inputs)]:
                     waiting.remove(product)
                     running[pool.submit(store.make, product, spaces[product])] = product
                 if not running:
@@ -80,9 +78,7 @@ def _seconds(product: Product) -> float:
 
 
 def _progress(spaces: dict[Product, Workspace], elapsed: float) -> str:
-    done = sum(
-        _seconds(product) * (1 if product.stamp else work.progress()) for product, work in spaces.items()
-    )
+    done = sum(_seconds(product) * (1 if product.stamp else work.progress()) for product, work in spaces.items())
     share = done / sum(map(_seconds, spaces))
     left = f", about {clock(elapsed * (1 - share) / share)} left" if share > 0.01 else ""
     return f"  {share:.0%} after {clock(elapsed)}{left}"

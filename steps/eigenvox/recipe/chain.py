@@ -8,7 +8,6 @@ from eigenvox import sizes
 from eigenvox.io.manifest import MODEL, SPEAKERS, VECTORS
 from eigenvox.io.text import read_table, write_groups, write_table
 from eigenvox.recipe import features, loops
-from eigenvox.recipe.corpus import Part
 from eigenvox.recipe.partitions import Groups, Partition, Selection
 from eigenvox.recipe.products import Product, Store, digest
 from eigenvox.recipe.workspace import Workspace, flags
@@ -34,8 +33,7 @@ class Chain:
         self.shape = Shape(settings.num_gauss, features.feature_dim(partition.test.part, settings))
         sides = (partition.pool, partition.enroll, partition.test)
         self.streams = (
-            sum(len(side.keys) for side in sides if side) * self.shape.stats_bytes
-            > run.max_stats_gib * sizes.GIB
+            sum(len(side.keys) for side in sides if side) * self.shape.stats_bytes > run.max_stats_gib * sizes.GIB
         )
 
     def trained(self, role: str) -> Product:
@@ -57,23 +55,17 @@ class Chain:
         **more: Any,
     ) -> Product:
         name = "_".join(filter(None, (label, self.partition.name))) or self.partition.gender
-        product = Product(
-            kind, name, settings, inputs, build, cost, for_calibration=bool(self.partition.fold), **more
-        )
+        product = Product(kind, name, settings, inputs, build, cost, for_calibration=bool(self.partition.fold), **more)
         return self.store.add(product, self.name)
 
-    def features(self, part: Part, augmented: bool = False) -> Product:
-        if augmented:
-            return self.store.add(features.augmented(part, self.settings, self.run.channel), self.name)
-        max_seconds = self.settings.test_seconds if part.label.endswith("test") else 0
-        return self.store.add(
-            features.features(part, self.settings, self.run.channel, max_seconds), self.name
-        )
+    def features(self, selection: Selection) -> Product:
+        max_seconds = self.settings.test_seconds if selection.label in ("test", "dev_test") else 0
+        return self.store.add(features.features(selection, self.settings, self.run.channel, max_seconds), self.name)
 
-    def stats(self, selection: Selection, augmented: bool = False) -> Product:
+    def stats(self, selection: Selection) -> Product:
         """Of these utterances, and unless the corpus is large of the partition's other training ones too."""
-        selection = selection if self.streams or augmented else self._widened(selection)
-        ubm, feats = self.trained("ubm"), self.features(selection.part, augmented)
+        selection = selection if self.streams else self._widened(selection)
+        ubm, feats = self.trained("ubm"), self.features(selection)
         options = values_of(self.settings, StatsSettings)
 
         def build(work: Workspace) -> None:
@@ -83,7 +75,7 @@ class Chain:
         cost = self._posteriors(selection)._replace(disk=len(selection.keys) * self.shape.stats_bytes)
         return self.add(
             "stats",
-            "augmented" if augmented else selection.part.label,
+            selection.label,
             options | {"#utterances": selection.digest},
             [ubm, feats],
             build,
@@ -101,9 +93,7 @@ class Chain:
 
         cost = source.plus(sizes.factors(self.shape, self.settings.ivector_dim, len(selection.keys)))
         settings = options | source.settings | {"#utterances": selection.digest}
-        return self.add(
-            "vectors", f"ivectors_{selection.part.label}", settings, [dictionary, *source.inputs], build, cost
-        )
+        return self.add("vectors", f"ivectors_{selection.label}", settings, [dictionary, *source.inputs], build, cost)
 
     def speaker_ivectors(self) -> Product:
         """What Kaldi's PLDA scoring takes for the enrolled side."""
@@ -164,11 +154,7 @@ class Chain:
 
     @property
     def vector_dim(self) -> int:
-        return (
-            self.shape.gaussians * self.shape.dim
-            if self.settings.method == "jfa"
-            else 2 * self.settings.ivector_dim
-        )
+        return self.shape.gaussians * self.shape.dim if self.settings.method == "jfa" else 2 * self.settings.ivector_dim
 
     def _backend_vectors(self, selection: Selection, _: bool) -> "Recipe":
         backend, ivectors = self.trained("backend"), self.ivectors(selection)
@@ -203,12 +189,12 @@ class Chain:
     def _source(self, selection: Selection) -> "Source":
         if not self.streams:
             return Source([self.stats(selection)], {}, Cost(0, 0))
-        inputs = [self.features(selection.part), self.trained("ubm")]
+        inputs = [self.features(selection), self.trained("ubm")]
         return Source(inputs, values_of(self.settings, StatsSettings), self._posteriors(selection))
 
     def _widened(self, selection: Selection) -> Selection:
         pool = self.partition.pool
-        return pool if pool and selection.part is pool.part else selection
+        return pool if pool and selection.part is pool.part and not selection.copies else selection
 
     def _posteriors(self, selection: Selection) -> Cost:
         return sizes.posteriors(self.shape, selection.seconds, max(selection.weights.values(), default=0))
@@ -227,9 +213,7 @@ class Source:
         return flags(self.settings | {"ubm": self.inputs[1] / MODEL}) if self.settings else []
 
     def plus(self, cost: Cost) -> Cost:
-        return cost._replace(
-            seconds=cost.seconds + self.cost.seconds, memory=max(cost.memory, self.cost.memory)
-        )
+        return cost._replace(seconds=cost.seconds + self.cost.seconds, memory=max(cost.memory, self.cost.memory))
 
 
 Recipe = tuple[dict[str, Any], list[Product], Cost, Callable[[], list[Any]], Callable[[], dict[str, str]]]

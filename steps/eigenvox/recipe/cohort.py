@@ -30,8 +30,6 @@ def choose_cohort(selection: Selection, settings: SystemSettings) -> CohortChoic
     speaker_of = {shuffled(speakers[speaker], settings.seed)[-1]: speaker for speaker in chosen}
     short = len(models) < settings.cohort_size
     notices = (
-        [f"The cohort has {len(models)} speakers, not {settings.cohort_size}: there are no more."]
-        if short
-        else []
+        [f"The cohort has {len(models)} speakers, not {settings.cohort_size}: there are no more."] if short else []
     )
     return CohortChoice(models, sorted(speaker_of), speaker_of, notices)

@@ -68,10 +68,16 @@ class Config:
     def notices(self) -> list[str]:
         """Of options that may not do what was meant."""
         methods = {settings.method for settings in self.systems.values()}
-        idle = {name for method, groups in GROUPS_OF.items() if method not in methods for name in values_of(self.base, *groups)}
+        idle = {
+            name
+            for method, groups in GROUPS_OF.items()
+            if method not in methods
+            for name in values_of(self.base, *groups)
+        }
         lined = {name for system in self.systems for name in self.system_lines.get(system, ())}
         return [
-            f"{OPTIONS[name].flag} " + ("has no effect on this conf's systems." if name in idle else "overrides the systems' own lines.")
+            f"{OPTIONS[name].flag} "
+            + ("has no effect on this conf's systems." if name in idle else "overrides the systems' own lines.")
             for name in self.typed
             if name in (idle | lined) - {"seed"}
         ]
@@ -84,9 +90,7 @@ class Config:
                 self.read(beside if beside.is_file() else Path(other), within)
             case ["system", name, *assignments]:
                 if not SYSTEM_NAME.fullmatch(name) or name == FINAL:
-                    raise EigenvoxError(
-                        f"a system's name holds letters, digits and _+.- and is not {FINAL}: {name!r}"
-                    )
+                    raise EigenvoxError(f"a system's name holds letters, digits and _+.- and is not {FINAL}: {name!r}")
                 self.system_lines[name] = dict(_assignment(word, SYSTEM_OPTIONS) for word in assignments)
             case assignments:
                 self.values.update(_assignment(word, OPTIONS) for word in assignments)

@@ -33,9 +33,7 @@ class Part:
         self.directory, self.label = checked / name, label
         self.facts: Mapping[str, Any] = summary["parts"][name]
         self._digests = {
-            Path(path).name: value
-            for path, value in summary["digests"].items()
-            if path.startswith(f"{name}/")
+            Path(path).name: value for path, value in summary["digests"].items() if path.startswith(f"{name}/")
         }
 
     def has(self, table: str) -> bool:
@@ -83,9 +81,7 @@ class Corpus:
     def __init__(self, checked: Product, prefix: str = "") -> None:
         self.checked = checked
         self.summary = read_json(checked / "summary.json")
-        self.parts = {
-            name: Part(checked, self.summary, name, prefix + name) for name in self.summary["parts"]
-        }
+        self.parts = {name: Part(checked, self.summary, name, prefix + name) for name in self.summary["parts"]}
         self.trials = checked / "trials"
 
     @cached_property
@@ -93,9 +89,7 @@ class Corpus:
         """Those that some trial uses."""
         enroll = self.parts["enroll"]
         tried = enroll.table("tried")
-        return {
-            model: keys for model, keys in read_groups(enroll.directory / "spk2utt").items() if model in tried
-        }
+        return {model: keys for model, keys in read_groups(enroll.directory / "spk2utt").items() if model in tried}
 
 
 def checked_data(

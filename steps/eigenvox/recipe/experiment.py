@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import eigenvox
 from eigenvox.errors import EigenvoxError, listing
@@ -47,11 +48,12 @@ def begin(config: Config, conf: Path, words: Sequence[str], lock: int) -> None:
     states = {"data": fingerprint(data, PARTS[1:] if run.model else PARTS)}
     if run.dev:
         states["dev"] = fingerprint(run.dev, PARTS[1:])
-    scripts = sorted(
-        {*Path(eigenvox.__file__).parent.rglob("*.py"), *(path.resolve() for path in STEPS.glob("*.py"))}
-    )
+    scripts = sorted({*Path(eigenvox.__file__).parent.rglob("*.py"), *(path.resolve() for path in STEPS.glob("*.py"))})
     follow_move(run.exp)
-    record = {"config": asdict(replace(config, typed=config.typed | {"data": str(data)})), "states": states}
+    record: dict[str, Any] = {
+        "config": asdict(replace(config, typed=config.typed | {"data": str(data)})),
+        "states": states,
+    }
     record |= {
         "conf": conf,
         "command": shlex.join(["./run.sh", *words]),
@@ -99,9 +101,7 @@ class Experiment:
         build(products, self.store, self.launcher, self.say)
         for kind in kinds:
             self.store.link(kind)
-        for notice in (
-            self._notices() if stage == 1 else results.notices_of(p for p in fresh if not p.for_calibration)
-        ):
+        for notice in self._notices() if stage == 1 else results.notices_of(p for p in fresh if not p.for_calibration):
             self.say(f"  {notice}")
         self.say(f"  done in {clock(time.monotonic() - started)}" if fresh else "  up to date")
         if stage == STAGE_OF["scoring"]:
@@ -118,29 +118,20 @@ class Experiment:
     def plan(self) -> Plan:
         corpora = [Corpus(product, "dev_" if product.label == "dev" else "") for product in self.checked]
         systems = {
-            name: settings if self.run.model else sized(settings, corpora)
-            for name, settings in self.systems.items()
+            name: settings if self.run.model else sized(settings, corpora) for name, settings in self.systems.items()
         }
-        return Plan(
-            self.store, self.run, systems, self.final, corpora[0], corpora[1] if self.run.dev else None
-        )
+        return Plan(self.store, self.run, systems, self.final, corpora[0], corpora[1] if self.run.dev else None)
 
     @cached_property
     def report(self) -> Product:
         plan, base = self.plan, spelt(self.config.base)
-        whole_run = {
-            name: value for name, value in spelt(self.run).items() if name not in NO_EFFECT_ON_RESULTS
-        }
-        left_out = [
-            name for name in self.config.system_lines if name not in plan.systems and not self.run.model
-        ]
+        whole_run = {name: value for name, value in spelt(self.run).items() if name not in NO_EFFECT_ON_RESULTS}
+        left_out = [name for name in self.config.system_lines if name not in plan.systems and not self.run.model]
         description = {
             "title": f"{self.exp.name}: {self.record['conf']} on {self.run.data}",
             "command": self.record["command"],
             "settings": whole_run | base,
-            "systems": {
-                name: dict(spelt(settings).items() - base.items()) for name, settings in plan.systems.items()
-            },
+            "systems": {name: dict(spelt(settings).items() - base.items()) for name, settings in plan.systems.items()},
             "data": plan.corpus.summary["parts"],
             "notices": self._notices(),
             "skipped": [f"{name}: left out by --systems" for name in left_out],
@@ -156,9 +147,7 @@ class Experiment:
             "use_feats": self.run.use_feats,
             "sample_rate": max(settings.sample_rate for settings in self.systems.values()),
         }
-        maps = sorted(
-            {settings.phone_map for settings in self.systems.values() if trains and _uses_phones(settings)}
-        )
+        maps = sorted({settings.phone_map for settings in self.systems.values() if trains and _uses_phones(settings)})
         return self.store.add(checked_data(label, directory, self.record["states"][label], needs, maps))
 
     def _require_stages_before(self, stage: int) -> None:
@@ -175,9 +164,7 @@ class Experiment:
 
     def _prepare(self, stage: int) -> None:
         """Refuse now what would fail hours later."""
-        due = [
-            p for p in self.store.products.values() if not p.stamp and stage <= p.stage <= self.run.stop_stage
-        ]
+        due = [p for p in self.store.products.values() if not p.stamp and stage <= p.stage <= self.run.stop_stage]
         if not due:
             return
         largest = max(due, key=lambda product: product.cost.memory)
@@ -191,9 +178,7 @@ class Experiment:
             )
         if stage == max(1, self.run.stage or 0):
             needs = (math.ceil(10 * size / GIB) / 10 for size in (disk, largest.cost.memory))
-            self.say(
-                "  The run needs up to about {} GiB of disk, and {} GiB of memory for a job.".format(*needs)
-            )
+            self.say("  The run needs up to about {} GiB of disk, and {} GiB of memory for a job.".format(*needs))
 
     def _notices(self) -> list[str]:
         plan = self.plan
@@ -204,16 +189,16 @@ class Experiment:
             if not getattr(asked, name)
         ]
         sizing = [f"Chosen from the data: {' '.join(dict.fromkeys(chosen))}"] if chosen else []
-        return list(dict.fromkeys([*self._notes(), *plan.corpus.summary["notices"], *self.config.notices, *sizing, *plan.notices]))
+        return list(
+            dict.fromkeys(
+                [*self._notes(), *plan.corpus.summary["notices"], *self.config.notices, *sizing, *plan.notices]
+            )
+        )
 
     def _notes(self) -> list[str]:
         """What the data say of themselves, such as that the voices are synthetic."""
         assert self.run.data
-        return (
-            [line for _, line in read_lines(self.run.data / "notes")]
-            if (self.run.data / "notes").is_file()
-            else []
-        )
+        return [line for _, line in read_lines(self.run.data / "notes")] if (self.run.data / "notes").is_file() else []
 
 
 def _uses_phones(settings: SystemSettings) -> bool:

@@ -14,32 +14,18 @@ from eigenvox.recipe.corpus import Part
 from eigenvox.recipe.partitions import Selection, everything, shuffled
 from eigenvox.recipe.products import Product, read_stamp
 from eigenvox.recipe.workspace import Split, Workspace, flags
-from eigenvox.settings import FeatureSettings, SystemSettings, values_of
+from eigenvox.settings import FeatureSettings, Perturbation, values_of
 
 MOST_SILENT = 0.05  # of the training utterances
 OUTPUTS = ("feats.scp", "vad.scp", "utt2num_frames")
 
 
-def features(part: Part, settings: FeatureSettings, channel: int, max_seconds: float = 0) -> Product:
-    return _features(part.label, everything(part), settings, channel, {"max_seconds": max_seconds})
-
-
-def augmented(part: Part, settings: SystemSettings, channel: int) -> Product:
-    return _features("augmented", copied(part, settings), settings, channel, {"augment_seconds": settings.augment_seconds})
-
-
-@cache
-def copied(part: Part, settings: SystemSettings) -> Selection:
-    """The utterances that get an augmented copy."""
-    whole = everything(part)
-    if not settings.augment_seconds or not part.has("wav.scp"):
-        return whole.only([])
-    speakers = whole.grouped({key: part.speaker_of.get(key, key) for key in whole.keys}).values()
-    return whole.only(key for keys in speakers for key in part.up_to(settings.augment_seconds, shuffled(keys, settings.seed)))
-
-
-def _features(label: str, selection: Selection, settings: FeatureSettings, channel: int, more: dict[str, float]) -> Product:
-    part, options = selection.part, values_of(settings, FeatureSettings) | more
+def features(selection: Selection, settings: FeatureSettings, channel: int, max_seconds: float = 0) -> Product:
+    """Of the whole part, unless the selection is of perturbed copies."""
+    part, options = selection.part, values_of(settings, FeatureSettings) | {"max_seconds": max_seconds}
+    if selection.copies:
+        options |= vars(selection.copies.perturbation)
+    label, selection = selection.label, selection.copies.of if selection.copies else everything(part)
     method = options | {"channel": channel} | part.digests("speech.ctm")
 
     def build(work: Workspace) -> None:
@@ -55,7 +41,19 @@ def _features(label: str, selection: Selection, settings: FeatureSettings, chann
         _list_silent(work, label, tables["utt2num_frames"])
 
     cost = sizes.features(selection.seconds, part.longest_recording, feature_dim(part, settings))
-    return Product("features", label, method | part.digests("utt2source") | {"#utterances": selection.digest}, [], build, cost)
+    return Product(
+        "features", label, method | part.digests("utt2source") | {"#utterances": selection.digest}, [], build, cost
+    )
+
+
+@cache
+def augmented(part: Part, seconds: float, seed: int) -> Selection:
+    """Copies of about this much of each speaker's speech, as if from other sessions."""
+    whole = everything(part)
+    speakers = whole.grouped({key: part.speaker_of.get(key, key) for key in whole.keys}).values()
+    keys = [key for keys in speakers for key in part.up_to(seconds, shuffled(keys, seed))]
+    chosen = whole.only(keys if seconds and part.has("wav.scp") else ())
+    return chosen.copied("augmented", Perturbation(seconds, seconds, augment_share=1))
 
 
 def phones(part: Part, sample_rate: int, channel: int) -> Product:
@@ -71,9 +69,7 @@ def phones(part: Part, sample_rate: int, channel: int) -> Product:
             work.launcher.set_up("phones")
             split = work.split(part.weights(_by_recording(part)))
             ctm, pieces = split.path("phones.ctm"), split.paths("phones.ctm")
-            work.run(
-                "decode_phones", ["decode_phones.py", *flags(options), *_audio(part, split), ctm], ctm, split
-            )
+            work.run("decode_phones", ["decode_phones.py", *flags(options), *_audio(part, split), ctm], ctm, split)
             work.notices.append("Phones are model-labelled, by PocketSphinx's English phone loop.")
         with atomic(work / "phones.ctm") as stream:
             stream.writelines(piece.read_bytes() for piece in pieces)
@@ -137,9 +133,7 @@ def _compute(
     return faults
 
 
-def _reused(
-    work: Workspace, method: Mapping[str, Any], sources: Mapping[str, str]
-) -> dict[str, dict[str, str]]:
+def _reused(work: Workspace, method: Mapping[str, Any], sources: Mapping[str, str]) -> dict[str, dict[str, str]]:
     """The features of unchanged utterances, from the store's earlier versions. Hard links keep their archives."""
     tables: dict[str, dict[str, str]] = {name: {} for name in OUTPUTS}
     for earlier in _earlier_versions(work.directory, method):

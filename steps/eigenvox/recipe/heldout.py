@@ -2,21 +2,22 @@
 
 import random
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from eigenvox.errors import EigenvoxError
 from eigenvox.recipe.partitions import Groups, Partition, Selection, shuffled
-from eigenvox.settings import POOLED
+from eigenvox.settings import POOLED, Perturbation
 
 FEWEST_IN_A_FOLD = 2
 FEWEST_WITH_SESSIONS = 8  # with fewer such speakers, targets are drawn within sessions too
-PLENTY, SPARED = (
-    1000,
-    200,
-)  # with plenty of speakers, a few are held out for good and nothing is trained twice
+PLENTY, SPARED = 1000, 200  # with plenty of speakers, a few are held out for good and nothing is trained twice
 MODEL_SECONDS = 30
-MODELS_EACH, TESTS_EACH = 4, 40  # of a speaker
-NONTARGETS_EACH = 600  # of a model
+SESSIONS_EACH, TESTS_EACH = 4, 24  # of a speaker
+NONTARGETS_EACH = 400  # of a model
+# Tests of many lengths teach the calibration what length is worth.
+ACROSS_SESSIONS = Perturbation(shortest_crop=1.5, longest_crop=30)
+WITHIN_SESSIONS = replace(ACROSS_SESSIONS, augment_share=0.5)
 
 Trial = tuple[str, str, bool]
 
@@ -32,32 +33,36 @@ def hold_out(pool: Selection, folds: int, seed: int) -> HeldOut:
     part = pool.part
     speakers = pool.grouped(part.speaker_of)
     sessions = {
-        speaker: list(Selection(part, keys).grouped(part.session_of).values())
-        for speaker, keys in speakers.items()
+        speaker: list(Selection(part, keys).grouped(part.session_of).values()) for speaker, keys in speakers.items()
     }
     usable = {speaker: groups for speaker, groups in sessions.items() if len(groups) > 1}
-    notices = []
+    notices, perturbation = [], ACROSS_SESSIONS
     if not part.facts["has_sessions"] or len(usable) < FEWEST_WITH_SESSIONS:
         usable = {speaker: _halves(keys) for speaker, keys in speakers.items() if len(keys) > 1}
+        perturbation = WITHIN_SESSIONS
         notices.append(
-            "Too few training speakers are known to have two sessions (train/utt2session), so calibration pairs "
-            "utterances that may share one. Ratios for true speakers in new sessions may be too low."
+            "Too few training speakers are known to have two sessions (train/utt2session), "
+            "so calibration has to guess how much a new session changes a voice."
         )
     folds = min(folds, len(usable) // FEWEST_IN_A_FOLD)
     if folds < 2:
         raise EigenvoxError(
-            f"calibration needs {2 * FEWEST_IN_A_FOLD} training speakers with two utterances or more, not {len(usable)}. "
-            "Cut long recordings with a `segments` file, name trials with --dev, or use conf/ivector.conf."
+            f"calibration needs {2 * FEWEST_IN_A_FOLD} training speakers with two utterances or more, "
+            f"not {len(usable)}. Cut long recordings with a `segments` file, "
+            "name trials with --dev, or use conf/ivector.conf."
         )
     order = sorted(shuffled(usable, seed), key=lambda speaker: part.gender_of.get(speaker, ""))
     spare = len(order) >= PLENTY
     held = [order[:: len(order) // SPARED]] if spare else [order[fold::folds] for fold in range(folds)]
 
+    own_keys = ([key for keys in usable[speaker] for key in keys] for members in held for speaker in members)
+    tests = pool.only(key for keys in own_keys for key in shuffled(keys, seed)[:TESTS_EACH])
+    if part.has("wav.scp"):
+        tests = tests.copied("held_out", perturbation)
+
     partitions, trials = [], []
     for number, members in enumerate(held, 1):
-        partition, more = _fold(
-            f"fold{number}", pool, {speaker: usable[speaker] for speaker in members}, seed
-        )
+        partition, more = _fold(f"fold{number}", pool, tests, {speaker: usable[speaker] for speaker in members}, seed)
         partitions.append(partition)
         trials += more
     if spare:
@@ -71,18 +76,18 @@ def _halves(keys: list[str]) -> list[list[str]]:
 
 
 def _fold(
-    name: str, pool: Selection, sessions: dict[str, list[list[str]]], seed: int
+    name: str, pool: Selection, all_tests: Selection, sessions: dict[str, list[list[str]]], seed: int
 ) -> tuple[Partition, list[Trial]]:
     part = pool.part
     models: Groups = {}
     session_of: dict[str, tuple[str, int]] = {}  # of models and of tests
-    tests: list[str] = []
     for speaker, groups in sessions.items():
         for number, keys in enumerate(groups):
             session_of |= dict.fromkeys(keys, (speaker, number))
-        for keys in shuffled(groups, seed)[:MODELS_EACH]:
-            models[keys[0]] = part.up_to(MODEL_SECONDS, keys)
-        tests += shuffled((key for keys in groups for key in keys), seed)[:TESTS_EACH]
+        for keys in shuffled(groups, seed)[:SESSIONS_EACH]:  # each gives a short enrolment and a full one
+            models |= {keys[-1]: keys[-1:], keys[0]: part.up_to(MODEL_SECONDS, keys)}
+    own_tests = all_tests.only(session_of)
+    tests = own_tests.keys
     gender_of = {key: part.gender_of.get(speaker, "") for key, (speaker, _) in session_of.items()}
 
     def trials() -> Iterator[Trial]:
@@ -100,6 +105,4 @@ def _fold(
 
     train = pool.only(key for key in pool.keys if part.speaker_of.get(key) not in sessions)
     enroll = pool.only(key for keys in models.values() for key in keys)
-    return Partition(name, POOLED, pool, train, enroll, pool.only(tests), models, gender_of, gender_of), list(
-        trials()
-    )
+    return Partition(name, POOLED, pool, train, enroll, own_tests, models, gender_of, gender_of), list(trials())

@@ -52,9 +52,7 @@ class Launcher:
             count = min(count, round(max(balance, FREE_TRAFFIC / cost.accumulator)))
         return max(count, 1)
 
-    def launch(
-        self, command: Sequence[str], log_path: str, runs: Sequence[range], memory: float
-    ) -> tuple[bool, str]:
+    def launch(self, command: Sequence[str], log_path: str, runs: Sequence[range], memory: float) -> tuple[bool, str]:
         """Run these ranges of job numbers. Says whether all went well, and what the launcher printed."""
         name = "JOB"
         while name in " ".join([*command, log_path]):

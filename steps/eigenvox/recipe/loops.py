@@ -70,9 +70,7 @@ def train_ubm(
 ) -> None:
     """`frames` chooses the utterances."""
     total = sum(frames.values())
-    keys = list(frames)[
-        :: max(1, int(total / (settings.num_gauss * settings.ubm_init_frames * UBM_READ_FRAMES)))
-    ]
+    keys = list(frames)[:: max(1, int(total / (settings.num_gauss * settings.ubm_init_frames * UBM_READ_FRAMES)))]
     write_table(work / "sample.scp", {key: feats[key] for key in keys})
     start = ["init_ubm.py", *flags(values_of(settings, UbmSettings)), f"scp:{work / 'sample.scp'}"]
 

@@ -52,9 +52,7 @@ def observations_for(role: str, selection: Selection, settings: SystemSettings, 
     for speaker, keys in speakers.items():
         units: Groups = {}
         for key in keys:
-            units.setdefault(part.session_of[key] if unit == "session" else key, []).append(
-                key
-            )
+            units.setdefault(part.session_of[key] if unit == "session" else key, []).append(key)
         units |= {key + COPY: [key + COPY] for key in keys if key in copied.weights}
         if len(units) > 1:  # one alone is its speaker's mean, and says nothing of the channel
             groups |= units
@@ -64,6 +62,4 @@ def observations_for(role: str, selection: Selection, settings: SystemSettings, 
             f"the channel subspace needs a training speaker with two {unit}s or more. "
             "Cut long recordings with a `segments` file, or use conf/ivector.conf, which then scores by cosine."
         )
-    return Observations(
-        groups, families, f"{len(groups)} {unit}s of {len(families)} speakers"
-    )
+    return Observations(groups, families, f"{len(groups)} {unit}s of {len(families)} speakers")

@@ -5,13 +5,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from eigenvox.errors import EigenvoxError, listing
 from eigenvox.io.text import invert, read_table
 from eigenvox.recipe.corpus import Corpus, Part
 from eigenvox.recipe.products import digest
-from eigenvox.settings import POOLED
+from eigenvox.settings import POOLED, Perturbation
 
 FEWEST_SPEAKERS_OF_A_GENDER = 3
 
@@ -19,10 +19,24 @@ Groups = dict[str, list[str]]
 Item = TypeVar("Item")
 
 
+class Copies(NamedTuple):
+    label: str
+    perturbation: Perturbation
+    of: "Selection"  # all that are made, of which a fold or a gender uses some
+
+
 @dataclass(frozen=True, eq=False)
 class Selection:
     part: Part
     keys: Sequence[str]
+    copies: Copies | None = None  # where perturbed copies stand for the utterances
+
+    @property
+    def label(self) -> str:
+        return self.copies.label if self.copies else self.part.label
+
+    def copied(self, label: str, perturbation: Perturbation) -> "Selection":
+        return replace(self, copies=Copies(label, perturbation, self))
 
     @cached_property
     def digest(self) -> str:
@@ -38,7 +52,7 @@ class Selection:
 
     def only(self, keys: Iterable[str]) -> "Selection":
         wanted = set(keys)
-        return Selection(self.part, [key for key in self.keys if key in wanted])
+        return replace(self, keys=[key for key in self.keys if key in wanted])
 
     def grouped(self, group_of: Mapping[str, str]) -> Groups:
         return invert({key: group_of[key] for key in self.keys if key in group_of})
@@ -49,9 +63,7 @@ class Selection:
             return self
         names, speaker_of = read_table(path), self.part.speaker_of
         if unknown := sorted(names.keys() - self.part.seconds.keys() - set(speaker_of.values())):
-            raise EigenvoxError(
-                f"{path} names what is neither a training utterance nor a speaker:{listing(unknown)}"
-            )
+            raise EigenvoxError(f"{path} names what is neither a training utterance nor a speaker:{listing(unknown)}")
         chosen = self.only(key for key in self.keys if key in names or speaker_of.get(key) in names)
         if len(chosen.keys) < 2:
             raise EigenvoxError(f"{path} leaves fewer than two utterances for one gender or fold")
@@ -100,10 +112,7 @@ class Partition:
         """One for each gender among the models, or none where genders are not known well enough."""
         if not all(self.gender_of_model.get(model) for model in self.models):
             return []
-        halves = [
-            self.of_gender(gender)
-            for gender in sorted({self.gender_of_model[model] for model in self.models})
-        ]
+        halves = [self.of_gender(gender) for gender in sorted({self.gender_of_model[model] for model in self.models})]
         speakers = [len(half.train.grouped(half.train.part.speaker_of)) for half in halves if half.train]
         return halves if all(count >= FEWEST_SPEAKERS_OF_A_GENDER for count in speakers) else []
 
@@ -111,9 +120,7 @@ class Partition:
 def evaluation(corpus: Corpus, pool: Selection | None, train: Selection | None, fold: str = "") -> Partition:
     enroll, test = corpus.parts["enroll"], corpus.parts["test"]
     sides = everything(enroll), everything(test)
-    return Partition(
-        fold, POOLED, pool, train, *sides, corpus.models, enroll.gender_of, test.table("utt2genders")
-    )
+    return Partition(fold, POOLED, pool, train, *sides, corpus.models, enroll.gender_of, test.table("utt2genders"))
 
 
 @cache

@@ -12,6 +12,7 @@ from eigenvox import sizes
 from eigenvox.errors import EigenvoxError, listing
 from eigenvox.io.files import write_text
 from eigenvox.io.manifest import CALIBRATION, SPEAKERS, VECTORS, Manifest
+from eigenvox.io.text import read_table, write_table
 from eigenvox.recipe.chain import Chain
 from eigenvox.recipe.config import FINAL
 from eigenvox.recipe.corpus import Corpus
@@ -68,16 +69,17 @@ class Plan:
         self.calibration: Product | None = None
         if dev:
             _require_apart(dev, corpus)
-            self.calibration = self._calibration(
-                _protocol_of(dev, evaluation(dev, pool, train, "dev"), "dev_")
-            )
+            self.calibration = self._calibration(_protocol_of(dev, evaluation(dev, pool, train, "dev"), "dev_"))
         elif held_out:
             self.calibration = self._calibration(self._protocol_among(held_out))
         elif run.model and self.manifest and self.manifest.calibrated:
             self.calibration = given(run.model, file_digest(run.model / CALIBRATION))
-        self.scores[FINAL] = (
-            self._calibrated(protocol, self.calibration) if self.calibration else self.scores[final[0]]
-        )
+        if self.calibration:
+            self.scores[FINAL] = self._fusion(FINAL, protocol, [self.scores[name] for name in final], self.calibration)
+        else:
+            self.scores[FINAL] = self.scores[final[0]]
+            if self.manifest:
+                self._speech(protocol)  # for recalibrate_model.py
 
     def _chains(self, name: str, protocol: Protocol) -> list[Chain]:
         settings, partitions = self.systems[name], protocol.partitions
@@ -96,9 +98,7 @@ class Plan:
         tables: list[tuple[str, Product, str]] = []  # an option, and the product and file that it names
         for chain in chains:
             parts, partition = chain.parts, chain.partition
-            tables.append(
-                ("--models=scp:", chain.vectors("models", partition.enroll, partition.models), "vectors.scp")
-            )
+            tables.append(("--models=scp:", chain.vectors("models", partition.enroll, partition.models), "vectors.scp"))
             tables.append(("--tests=scp:", chain.vectors("tests", partition.test), "vectors.scp"))
             if "cohort_models" in parts:
                 tables.append(("--cohort-models=ark:", parts["cohort_models"], VECTORS))
@@ -110,9 +110,7 @@ class Plan:
                 *flags(options | {"reject_missing": True}),
                 *(f"{flag}{product / file}" for flag, product, file in tables),
             ]
-            work.run(
-                "score_trials", ["score_trials.py", *words, protocol.trials(), work / SCORES], work / SCORES
-            )
+            work.run("score_trials", ["score_trials.py", *words, protocol.trials(), work / SCORES], work / SCORES)
 
         held = max(len(chain.partition.models) for chain in chains) + 2 * self.systems[name].cohort_size
         cost = sizes.scoring(chains[0].vector_dim, held, protocol.size)
@@ -123,43 +121,50 @@ class Plan:
 
     def _protocol_among(self, held_out: HeldOut) -> Protocol:
         def build(work: Workspace) -> None:
-            lines = (
-                f"{model} {test} {'target' if same else 'nontarget'}\n"
-                for model, test, same in held_out.trials
-            )
+            lines = (f"{model} {test} {'target' if same else 'nontarget'}\n" for model, test, same in held_out.trials)
             write_text(work / "trials", "".join(lines))
 
-        trials = self.store.add(
-            Product("scoring", "held_out_trials", {"#trials": digest(held_out.trials)}, [], build)
-        )
-        return Protocol(
-            "held_out_", held_out.folds, lambda: trials / "trials", len(held_out.trials), {}, [trials]
-        )
+        trials = self.store.add(Product("scoring", "held_out_trials", {"#trials": digest(held_out.trials)}, [], build))
+        return Protocol("held_out_", held_out.folds, lambda: trials / "trials", len(held_out.trials), {}, [trials])
+
+    def _speech(self, protocol: Protocol) -> Product:
+        """The seconds of speech of each model and test, as the first of the final systems finds them."""
+        chains = self._chains(self.final[0], protocol)
+        sides = [(chain.features(chain.partition.enroll), chain.features(chain.partition.test)) for chain in chains]
+        shift = self.systems[self.final[0]].frame_shift / 1000
+
+        def build(work: Workspace) -> None:
+            models: dict[str, int] = {}
+            tests: dict[str, int] = {}
+            for chain, (enroll, test) in zip(chains, sides, strict=True):
+                frames = read_table(enroll / "utt2num_frames")
+                models |= {name: sum(int(frames[key]) for key in keys) for name, keys in chain.partition.models.items()}
+                tests |= {key: int(count) for key, count in read_table(test / "utt2num_frames").items()}
+            for name, table in (("models", models), ("tests", tests)):
+                write_table(work / name, {key: f"{count * shift:.3f}" for key, count in table.items()})
+
+        settings = {"#models": digest([chain.partition.models for chain in chains])}
+        inputs = [product for pair in sides for product in pair]
+        return self.store.add(Product("scoring", f"{protocol.label}speech", settings, inputs, build))
 
     def _calibration(self, protocol: Protocol) -> Product:
         scores = [self._scores(name, protocol, self._chains(name, protocol)) for name in self.final]
+        return self._fusion("calibration", protocol, scores, None)
+
+    def _fusion(self, label: str, protocol: Protocol, scores: list[Product], calibration: Product | None) -> Product:
+        """Apply a calibration to these scores, or without one, train it on them."""
+        speech = self._speech(protocol)
 
         def build(work: Workspace) -> None:
-            command = ["train_calibration.py", protocol.trials(), *(product / SCORES for product in scores)]
-            work.run("train_calibration", [*command, work / CALIBRATION], work / CALIBRATION)
-
-        return self.store.add(
-            Product("scoring", "calibration", {}, scores, build, sizes.evaluation(len(scores), protocol.size))
-        )
-
-    def _calibrated(self, protocol: Protocol, calibration: Product) -> Product:
-        scores = [self.scores[name] for name in self.final]
-
-        def build(work: Workspace) -> None:
-            command = ["apply_calibration.py", calibration / CALIBRATION, protocol.trials()]
+            start = ["apply_calibration.py", calibration / CALIBRATION] if calibration else ["train_calibration.py"]
+            output = work / (SCORES if calibration else CALIBRATION)
+            words = flags({"model_seconds": speech / "models", "test_seconds": speech / "tests"})
             work.run(
-                "apply_calibration",
-                [*command, *(product / SCORES for product in scores), work / SCORES],
-                work / SCORES,
+                label, [*start, *words, protocol.trials(), *(product / SCORES for product in scores), output], output
             )
 
-        cost = sizes.evaluation(len(scores), protocol.size)
-        return self.store.add(Product("scoring", FINAL, {}, [calibration, *scores], build, cost))
+        inputs = [speech, *scores, *([calibration] if calibration else [])]
+        return self.store.add(Product("scoring", label, {}, inputs, build, sizes.fusion(len(scores), protocol.size)))
 
 
 def _protocol_of(corpus: Corpus, partition: Partition, label: str) -> Protocol:
@@ -171,12 +176,7 @@ def _require_apart(dev: Corpus, corpus: Corpus) -> None:
     if not dev.summary["targets"] or dev.summary["targets"] == dev.summary["trials"]:
         raise EigenvoxError("the trials of --dev need labels, with targets and non-targets among them")
     taken = {source for part in corpus.parts.values() for source in part.table("utt2source").values()}
-    shared = [
-        key
-        for part in dev.parts.values()
-        for key, source in part.table("utt2source").items()
-        if source in taken
-    ]
+    shared = [key for part in dev.parts.values() for key, source in part.table("utt2source").items() if source in taken]
     if shared:
         raise EigenvoxError(
             f"--dev shares audio with --data, which would make the results look too good:{listing(shared)}"

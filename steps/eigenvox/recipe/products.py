@@ -80,9 +80,7 @@ class Product:
 
 
 class Store:
-    def __init__(
-        self, exp: Path, shared: Path | None = None, code: str = "", redo_from: int | None = None
-    ) -> None:
+    def __init__(self, exp: Path, shared: Path | None = None, code: str = "", redo_from: int | None = None) -> None:
         """From stage `redo_from` on, what other `code` made is out of date too."""
         self.exp, self.shared, self.code, self.redo_from = exp, shared, code, redo_from
         self.products: dict[str, Product] = {}
@@ -140,9 +138,7 @@ class Store:
         used |= {product.directory.name for product in self.products.values()}
         for directory in (self.exp / "store").glob(f"{kind}-*"):
             if directory.name not in used:
-                (directory / STAMP).unlink(
-                    missing_ok=True
-                )  # first, so that half of it never passes for whole
+                (directory / STAMP).unlink(missing_ok=True)  # first, so that half of it never passes for whole
                 shutil.rmtree(directory, ignore_errors=True)
 
     def why_missing(self, product: Product) -> str:
@@ -154,14 +150,10 @@ class Store:
             for name, value in json.loads(json.dumps(product.settings, default=str)).items()
             if before.get(name, value) != value
         ]
-        return f"{product.name} " + (
-            f"is out of date: {'; '.join(changes)}" if changes else "has not been made"
-        )
+        return f"{product.name} " + (f"is out of date: {'; '.join(changes)}" if changes else "has not been made")
 
     def _is_current(self, product: Product, stamp: Stamp) -> bool:
-        redo = (
-            self.redo_from is not None and product.stage >= self.redo_from and stamp.get("code") != self.code
-        )
+        redo = self.redo_from is not None and product.stage >= self.redo_from and stamp.get("code") != self.code
         return "period" in stamp and stamp["inputs"] == self._builds(product.inputs) and not redo
 
     def _builds(self, products: Iterable[Product]) -> list[str | None]:

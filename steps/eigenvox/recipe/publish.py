@@ -11,9 +11,7 @@ from eigenvox.recipe.products import Product
 from eigenvox.recipe.results import REPORTS
 from eigenvox.recipe.stored import write_model
 
-PUBLISHED = (
-    "store/published.json"  # which build each file is a copy of; files that are not in it are the user's
-)
+PUBLISHED = "store/published.json"  # which build each file is a copy of; files that are not in it are the user's
 
 
 def scores(exp: Path, plan: Plan) -> None:
@@ -22,9 +20,7 @@ def scores(exp: Path, plan: Plan) -> None:
     published = _published(exp)
     wanted = {name: _build(product) for name, (product, _) in files.items()}
     if wanted != {name: build for name, build in published.items() if name not in REPORTS}:
-        for name in (
-            published.keys() - wanted.keys()
-        ):  # those of other systems, and the results of other scores
+        for name in published.keys() - wanted.keys():  # those of other systems, and the results of other scores
             (exp / name).unlink(missing_ok=True)
             del published[name]
     _copy(exp, files, published)

@@ -45,8 +45,7 @@ def report(plan: Plan, description: dict[str, Any]) -> Product:
 
     def build(work: Workspace) -> None:
         found = {
-            name: {gender: read_json(made / ANALYSIS) for gender, made in by.items()}
-            for name, by in analyses.items()
+            name: {gender: read_json(made / ANALYSIS) for gender, made in by.items()} for name, by in analyses.items()
         }
         own = [product for product in products if not product.for_calibration]
         told = {"stages": list(_stages(products)), "training": list(_training(own))}
@@ -106,16 +105,12 @@ def _compare(chains: dict[str, Chain]) -> Product:
         )
 
     cost = sizes.backend(chains["fa"].settings.ivector_dim, len(pool.keys) + 5000)
-    return chains["fa"].add(
-        "analysis", "ivectors", pool.part.digests("utt2spk"), list(ivectors.values()), build, cost
-    )
+    return chains["fa"].add("analysis", "ivectors", pool.part.digests("utt2spk"), list(ivectors.values()), build, cost)
 
 
 def _angles(chains: list[Chain]) -> Iterator[tuple[str, Product]]:
     """Between V, U and P, of the first system that uses all three."""
-    complete = {
-        chain.partition.gender: chain for chain in reversed(chains) if chain.parts.keys() >= set(SUBSPACES)
-    }
+    complete = {chain.partition.gender: chain for chain in reversed(chains) if chain.parts.keys() >= set(SUBSPACES)}
     for gender, chain in complete.items():
         subspaces = [chain.parts[role] for role in SUBSPACES]
 
@@ -135,12 +130,9 @@ def _stages(products: list[Product]) -> Iterator[dict[str, Any]]:
         stamps = [product.stamp for product in products if product.stage == number and product.stamp]
         if stamps:
             usage = {
-                figure: [stamp["usage"][figure] for stamp in stamps]
-                for figure in ("cpu_seconds", "jobs", "peak_mib")
+                figure: [stamp["usage"][figure] for stamp in stamps] for figure in ("cpu_seconds", "jobs", "peak_mib")
             }
-            totals = {
-                figure: (max if figure == "peak_mib" else sum)(values) for figure, values in usage.items()
-            }
+            totals = {figure: (max if figure == "peak_mib" else sum)(values) for figure, values in usage.items()}
             yield {
                 "stage": number,
                 "name": name,

@@ -28,21 +28,15 @@ class StoredChain(Chain):
 def given(directory: Path, identity: str) -> Product:
     """A product that is there already, outside the store."""
     settings = {"#model": identity, "#part": directory.name}
-    return Product(
-        "ubm", directory.name, settings, [], lambda _: None, directory=directory, stamp={"build": identity}
-    )
+    return Product("ubm", directory.name, settings, [], lambda _: None, directory=directory, stamp={"build": identity})
 
 
 def write_model(directory: Path, systems: Mapping[str, Sequence[Chain]], calibration: Product | None) -> None:
-    products = {
-        product for chains in systems.values() for chain in chains for product in chain.parts.values()
-    }
+    products = {product for chains in systems.values() for chain in chains for product in chain.parts.values()}
     files = sorted(product / name for product in products for name in PART_FILES if (product / name).exists())
     settings = {
         name: {
-            key: spell(value)
-            for key, value in vars(chains[0].settings).items()
-            if SYSTEM_OPTIONS[key].kind is not Path
+            key: spell(value) for key, value in vars(chains[0].settings).items() if SYSTEM_OPTIONS[key].kind is not Path
         }
         | {"test_seconds": "0"}
         for name, chains in systems.items()

@@ -25,9 +25,7 @@ SYMBOLS = {"speaker": "V", "channel": "U", "phone": "P"}
 class TrainingChain(Chain):
     def trained(self, role: str) -> Product:
         if role not in self._made:
-            self._made[role] = (
-                self._jfa_part(role) if role in (*SUBSPACES, "diagonal") else getattr(self, f"_{role}")()
-            )
+            self._made[role] = self._jfa_part(role) if role in (*SUBSPACES, "diagonal") else getattr(self, f"_{role}")()
         return self._made[role]
 
     @cached_property
@@ -46,7 +44,7 @@ class TrainingChain(Chain):
 
     def _ubm(self) -> Product:
         settings, selection = self.settings, self._train.listed(self.settings.ubm_list)
-        feats = self.features(selection.part)
+        feats = self.features(selection)
 
         def adopt(work: Workspace) -> None:
             command = [
@@ -63,9 +61,7 @@ class TrainingChain(Chain):
             loops.train_ubm(work, read_table(feats / "feats.scp"), frames, settings, self.shape.dim)
 
         if settings.kaldi_ubm:
-            return self.add(
-                "ubm", "", {"#Kaldi UBM": file_digest(settings.kaldi_ubm)}, [feats], adopt, sizes.Cost()
-            )
+            return self.add("ubm", "", {"#Kaldi UBM": file_digest(settings.kaldi_ubm)}, [feats], adopt, sizes.Cost())
         cost = sizes.ubm_growth(self.shape, settings.ubm_init_frames, settings.ubm_init_iters)
         return self.add(
             "ubm",
@@ -109,8 +105,10 @@ class TrainingChain(Chain):
             # A subspace explains its own training speakers so well that D would have nothing left to learn.
             selection, others = one_speaker_in(DIAGONAL_SHARE, selection)
         removed = [self._jfa_part(name, others) for name in self._removed_before(role)]
-        copied = selection.only(features.copied(selection.part, settings).keys if role == "channel" else ())
-        sources = {"": stats} | ({COPY: self.stats(copied, augmented=True)} if copied.keys else {})
+        copied = features.augmented(selection.part, settings.augment_seconds, settings.seed).only(
+            selection.keys if role == "channel" else ()
+        )
+        sources = {"": stats} | ({COPY: self.stats(copied)} if copied.keys else {})
         observations = observations_for(role, selection, settings, copied)
         options: dict[str, Any] = {"kind": "diagonal"}
         notices: list[str] = []
@@ -130,9 +128,7 @@ class TrainingChain(Chain):
             return self._group(work, observations, sources, removed)
 
         inputs = [self.trained("ubm"), *sources.values(), *removed]
-        return self._em(
-            label, named, options, inputs, table, len(observations.groups), settings.jfa_iters, notices
-        )
+        return self._em(label, named, options, inputs, table, len(observations.groups), settings.jfa_iters, notices)
 
     def _removed_before(self, role: str) -> list[str]:
         settings = self.settings
@@ -151,9 +147,7 @@ class TrainingChain(Chain):
         groups, families = observations.groups, observations.families
         units = families or {name: [name] for name in groups}
         members = {unit: [key for name in names for key in groups[name]] for unit, names in units.items()}
-        cost = sizes.factors(
-            self.shape, 2 * self.settings.jfa_rank * len(removed), len(groups), batches_held=5
-        )
+        cost = sizes.factors(self.shape, 2 * self.settings.jfa_rank * len(removed), len(groups), batches_held=5)
         split = work.split({unit: len(keys) for unit, keys in members.items()}, cost)
         command = ["group_stats.py", *(f"--remove={subspace / MODEL}" for subspace in removed)]
         if families:
@@ -178,38 +172,30 @@ class TrainingChain(Chain):
         """`start` are the options of init_subspace.py, which starts from the first input."""
 
         def build(work: Workspace) -> None:
-            loops.train_subspace(
-                work, table(work), ["init_subspace.py", *flags(start), inputs[0] / MODEL], iterations
-            )
+            loops.train_subspace(work, table(work), ["init_subspace.py", *flags(start), inputs[0] / MODEL], iterations)
 
         estimate = sizes.ppca_iteration if start["kind"] == "ppca" else sizes.fa_iteration
         cost = estimate(self.shape, start.get("rank", 1), count)
-        settings = named | {name: value for name, value in start.items() if name != "rank"} | {"role": label.partition("_")[0]}
+        settings = (
+            named | {name: value for name, value in start.items() if name != "rank"} | {"role": label.partition("_")[0]}
+        )
         return self.add("subspaces", label, settings, inputs, build, cost, rounds=iterations, notices=notices)
 
     def _capped(self, symbol: str, asked: int, freedom: int, of_what: str) -> tuple[int, list[str]]:
         rank = min(asked, freedom, self.shape.gaussians * self.shape.dim)
         if rank < 1:
-            raise EigenvoxError(
-                f"{symbol} cannot be trained on {of_what}. conf/ivector.conf needs no speaker labels."
-            )
-        return rank, [
-            f"{symbol} has rank {rank}, not {asked}: it is trained on {of_what}."
-        ] if rank < asked else []
+            raise EigenvoxError(f"{symbol} cannot be trained on {of_what}. conf/ivector.conf needs no speaker labels.")
+        return rank, [f"{symbol} has rank {rank}, not {asked}: it is trained on {of_what}."] if rank < asked else []
 
     def _phone_stats(self) -> Product:
         settings, selection = self.settings, self._subspace_data
-        ubm, feats = self.trained("ubm"), self.features(selection.part)
-        phones = self.store.add(
-            features.phones(selection.part, settings.sample_rate, self.run.channel), self.name
-        )
+        ubm, feats = self.trained("ubm"), self.features(selection)
+        phones = self.store.add(features.phones(selection.part, settings.sample_rate, self.run.channel), self.name)
         options = values_of(settings, StatsSettings)
 
         def build(work: Workspace) -> None:
             split = work.split(selection.weights)
-            tables = [
-                f"scp:{split.table(name, read_table(feats / name))}" for name in ("feats.scp", "vad.scp")
-            ]
+            tables = [f"scp:{split.table(name, read_table(feats / name))}" for name in ("feats.scp", "vad.scp")]
             alignments = split.ctm("phones.ctm", phones / "phones.ctm")
             command = [
                 "compute_phone_stats.py",
@@ -233,9 +219,7 @@ class TrainingChain(Chain):
     def _backend(self) -> Product:
         selection = self._train.listed(self.settings.backend_list)
         ivectors, options = self.ivectors(selection), values_of(self.settings, BackendSettings)
-        speaker_of = {
-            key: selection.part.speaker_of[key] for key in selection.keys if key in selection.part.speaker_of
-        }
+        speaker_of = {key: selection.part.speaker_of[key] for key in selection.keys if key in selection.part.speaker_of}
 
         def build(work: Workspace) -> None:
             entries = read_table(ivectors / "ivector.scp")

@@ -41,9 +41,7 @@ class Split:
     def archive(self, name: str) -> str:
         return f"ark,scp:{self.path(name + '.ark')},{self.path(name + '.scp')}"
 
-    def table(
-        self, name: str, table: Mapping[str, str], via: Mapping[str, Sequence[str]] | None = None
-    ) -> str:
+    def table(self, name: str, table: Mapping[str, str], via: Mapping[str, Sequence[str]] | None = None) -> str:
         """Give each job the entries of its keys, or of the keys that `via` lists for them."""
         for path, keys in zip(self.paths(name), self.shares, strict=True):
             wanted = keys if via is None else [member for key in keys for member in via[key]]
@@ -100,25 +98,19 @@ class Workspace:
         """
         jobs = range(1, len(split.shares) + 1) if split else range(1, 2)
         log_path = str(self / "log" / (f"{name}.{JOB}.log" if split else f"{name}.log"))
-        logs, outputs = (
-            {job: Path(str(path).replace(JOB, str(job))) for job in jobs} for path in (log_path, output)
-        )
+        logs, outputs = ({job: Path(str(path).replace(JOB, str(job))) for job in jobs} for path in (log_path, output))
         if pending := _absent(outputs):
             for stale in (self / "log").glob(f"{name}.*log"):
                 if stale not in logs.values() or any(stale == logs[job] for job in pending):
                     stale.unlink(missing_ok=True)
             self._watched = (list(logs.values()), sum(map(len, split.shares)) if split else 0, share)
             words = [str(STEPS / command[0]), *map(str, command[1:])]
-            succeeded, said = self.launcher.launch(
-                words, log_path, _runs(pending), memory or self.cost.memory
-            )
+            succeeded, said = self.launcher.launch(words, log_path, _runs(pending), memory or self.cost.memory)
             deadline = time.monotonic() + (self.launcher.settings.output_wait if succeeded else 0)
             while (pending := _absent(outputs)) and time.monotonic() < deadline:
                 time.sleep(0.2)  # on NFS a finished job's output can appear late
             if pending or not succeeded:
-                raise JobFailed(
-                    _failure(name, [logs[job] for job in pending or jobs], len(jobs), succeeded, said)
-                )
+                raise JobFailed(_failure(name, [logs[job] for job in pending or jobs], len(jobs), succeeded, said))
         self._watched, self._done = ([], 1, 0), self._done + share
 
     def progress(self) -> float:
