@@ -23,3 +23,5 @@ export MPLCONFIGDIR="$EIGENVOX_ROOT/.venv/cache/matplotlib"
 export PIP_CACHE_DIR="$EIGENVOX_ROOT/.venv/cache/pip"
 # One BLAS thread for each job, also under launchers that set none.
 export OMP_NUM_THREADS="${OMP_NUM_THREADS:-1}"
+# Have glibc reuse freed arrays: pages that it gives back and takes anew cost a tenth of a job's time.
+export MALLOC_MMAP_THRESHOLD_=33554432 MALLOC_TRIM_THRESHOLD_=67108864

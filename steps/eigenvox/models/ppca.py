@@ -11,9 +11,9 @@ from typing import ClassVar
 import numpy as np
 
 from eigenvox.arrays import Array, Sums
-from eigenvox.models import packed
 from eigenvox.models.stats import Stats, flat
 
+ROWS_AT_ONCE = 1024  # so that a product stays in the cache until it is added
 NOISE_FLOOR = 1e-4  # of the data's variance, for a rank that leaves nothing unexplained
 
 
@@ -49,7 +49,9 @@ class Ppca:
         for stats in batches:
             supervectors = self._supervectors(stats)
             projections = supervectors @ self._matrix
-            packed.add_product_in_place(sums["xb"], supervectors, projections)
+            for start in range(0, len(self._matrix), ROWS_AT_ONCE):
+                rows = slice(start, start + ROWS_AT_ONCE)
+                sums["xb"][rows] += supervectors[:, rows].T @ projections
             sums["bb"] += projections.T.astype(np.float64) @ projections
             sums["xx"] += _squared_norm(supervectors)
             sums["observations"] += len(supervectors)

@@ -15,29 +15,17 @@ GROWTH_ITERATIONS = 4
 
 
 def sample_frames(utterances: Iterable[Array], most: int, seed: int) -> Array:
-    """A uniform sample in random order, in one pass: the frames that draw the lowest lots."""
+    """A uniform sample in random order, in one pass, by reservoir sampling."""
     random = np.random.default_rng(seed)
-    frames: list[Array] = []
-    lots: list[Array] = []
-    limit, held = 1.0, 0
-
-    def keep_lowest() -> None:
-        drawn = np.concatenate(lots)
-        lowest = np.argsort(drawn)[:most]
-        frames[:], lots[:] = [np.concatenate(frames)[lowest]], [drawn[lowest]]
-
-    for utterance in utterances:
-        drawn = random.random(len(utterance))
-        frames.append(utterance[drawn < limit])
-        lots.append(drawn[drawn < limit])
-        held += len(lots[-1])
-        if held > 2 * most:
-            keep_lowest()
-            limit, held = lots[0][-1], most
-    if not frames:
-        return np.empty((0, 0), np.float32)
-    keep_lowest()
-    return frames[0]
+    reservoir, seen = np.empty((0, 0), np.float32), 0
+    for frames in utterances:
+        if not seen:
+            reservoir = np.empty((most, frames.shape[1]), np.float32)
+        numbers = np.arange(seen, seen + len(frames))
+        slots = np.where(numbers < most, numbers, (random.random(len(frames)) * (numbers + 1)).astype(int))
+        reservoir[slots[slots < most]] = frames[slots < most]
+        seen += len(frames)
+    return reservoir[random.permutation(min(seen, most))]
 
 
 def grow_ubm(frames: Array, settings: UbmSettings) -> tuple[Gmm, list[float]]:
