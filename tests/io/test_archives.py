@@ -186,7 +186,7 @@ def test_every_truncation_is_an_error(tmp_path, hint):
     for size in range(1, len(content) - bool(hint)):
         (tmp_path / "b.ark").write_bytes(content[:size])
         for read in (read_arrays, open_table):
-            with pytest.raises(EigenvoxError, match="truncated|expected a number"):
+            with pytest.raises(EigenvoxError, match=r"truncated|expected a number"):
                 list(read("ark:b.ark"))
 
 
