@@ -126,8 +126,7 @@ def _refuse_foreign(out: Path) -> None:
     ours = {CONTENTS, *(out / CONTENTS).read_text().split()}
     if added := [name for name in _contents(out) if name not in ours and not name.endswith(".DS_Store")]:
         raise EigenvoxError(
-            f"{out} holds files that this script did not write: move them, or name a new directory"
-            + listing(added)
+            f"{out} holds files that this script did not write: move them, or name a new directory" + listing(added)
         )
 
 

@@ -26,9 +26,7 @@ REPORT_EVERY = 25  # chunks
 def main(
     out: Annotated[Path, "where the parts go"],
     *,
-    url: Annotated[
-        str, "where the archives are; a mirror or file:///..."
-    ] = "https://www.openslr.org/resources/31",
+    url: Annotated[str, "where the archives are; a mirror or file:///..."] = "https://www.openslr.org/resources/31",
     train_md5: Annotated[str, "of train-clean-5.tar.gz"] = "5df7d4e78065366204ca6845bb08f490",
     dev_md5: Annotated[str, "of dev-clean-2.tar.gz"] = "6d7ab67ac6a1d2c993d050e16d61080d",
 ) -> None:

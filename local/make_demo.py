@@ -58,9 +58,7 @@ def main(
         protocol = make_protocol(parts["eval"], TrialOptions(enroll_utterances=utterances, seed=seed))
         write_data(folder, parts["train"], protocol)
         for name in SNR_RANGES:
-            write_trials(
-                folder / "conditions" / name, (t for t in protocol.trials if conditions[t.test] == name)
-            )
+            write_trials(folder / "conditions" / name, (t for t in protocol.trials if conditions[t.test] == name))
         write_text(folder / "train/phones.ctm", "".join(ctm))
         write_notes(folder, NOTE)
 

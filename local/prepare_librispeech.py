@@ -36,9 +36,7 @@ def utterances(parts: Sequence[Path], genders: dict[str, str]) -> Iterator[Utter
         for speaker, chapter, stem, path in find_sessions(part):
             if not stem.startswith(f"{speaker}-{chapter}-"):
                 raise EigenvoxError(f"{path} is not named as in LibriSpeech: use prepare_folder.py")
-            yield Utterance(
-                stem, speaker, audio_entry(path), f"{speaker}-{chapter}", genders.get(speaker, "")
-            )
+            yield Utterance(stem, speaker, audio_entry(path), f"{speaker}-{chapter}", genders.get(speaker, ""))
 
 
 def read_genders(parts: Sequence[Path]) -> dict[str, str]:

@@ -79,10 +79,7 @@ def with_audio(root: Path, utterances: list[Utterance]) -> list[Utterance]:
     paths = {names[-1][:-4]: path for names, path in find_audio(root) if path.lower().endswith(".sph")}
     if missing := sorted({u.audio[:-2] for u in utterances} - paths.keys()):
         raise EigenvoxError(f"these .sph files are not under {root}:{listing(missing)}")
-    return [
-        u._replace(audio=audio_entry(paths[u.audio[:-2]]), channel="AB".index(u.audio[-1]))
-        for u in utterances
-    ]
+    return [u._replace(audio=audio_entry(paths[u.audio[:-2]]), channel="AB".index(u.audio[-1])) for u in utterances]
 
 
 if __name__ == "__main__":

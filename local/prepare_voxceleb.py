@@ -42,9 +42,7 @@ def utterances(trees: Sequence[Path], genders: dict[str, str]) -> Iterator[Utter
     for tree in trees:
         for speaker, video, clip, path in find_sessions(tree):
             session = f"{speaker}-{video}"
-            yield Utterance(
-                f"{session}-{clip}", speaker, audio_entry(path), session, genders.get(speaker, "")
-            )
+            yield Utterance(f"{session}-{clip}", speaker, audio_entry(path), session, genders.get(speaker, ""))
 
 
 def key_in(path: str) -> str:

@@ -64,9 +64,7 @@ def session_of(utterance: Utterance) -> str:
     return utterance.session or utterance.key
 
 
-def hold_out(
-    utterances: Sequence[Utterance], share: float, seed: int
-) -> tuple[list[Utterance], list[Utterance]]:
+def hold_out(utterances: Sequence[Utterance], share: float, seed: int) -> tuple[list[Utterance], list[Utterance]]:
     """The training and the evaluation utterances. Only several sessions of a speaker give target trials."""
     speakers = grouped(utterances, lambda u: u.speaker)
     if len(speakers) < 2 * FEWEST_SPEAKERS:
@@ -87,10 +85,7 @@ def hold_out(
 def make_protocol(utterances: Sequence[Utterance], options: TrialOptions) -> Protocol:
     """A model for each session, tried on other sessions, and on other speakers of its gender."""
     rng = random.Random(options.seed)
-    models = {
-        name: members[: options.enroll_utterances]
-        for name, members in grouped(utterances, session_of).items()
-    }
+    models = {name: members[: options.enroll_utterances] for name, members in grouped(utterances, session_of).items()}
     targets = list(_pairs(utterances, lambda u: u.speaker, session_of, options.max_targets, rng))
     if not targets:
         raise EigenvoxError(
@@ -105,11 +100,7 @@ def make_protocol(utterances: Sequence[Utterance], options: TrialOptions) -> Pro
         raise EigenvoxError("there is one evaluation speaker, and non-target trials need at least two")
     trials = sorted([Trial(*pair, True) for pair in targets] + [Trial(*pair, False) for pair in nontargets])
     tested = {trial.test for trial in trials}
-    enroll = [
-        u._replace(speaker=name, session="")
-        for name in sorted({t.model for t in trials})
-        for u in models[name]
-    ]
+    enroll = [u._replace(speaker=name, session="") for name in sorted({t.model for t in trials}) for u in models[name]]
     return Protocol(enroll, [u for u in utterances if u.key in tested], trials)
 
 

@@ -35,9 +35,7 @@ def _records(path: Path, separator: str, strict: bool) -> Iterator[tuple[int, li
         except UnicodeDecodeError:
             raise EigenvoxError(f"cannot read {path}: save it as CSV in UTF-8") from None
         except csv.Error as error:
-            raise EigenvoxError(
-                f"{path}:{reader.line_num}: {error}: look for a stray quotation mark"
-            ) from None
+            raise EigenvoxError(f"{path}:{reader.line_num}: {error}: look for a stray quotation mark") from None
 
 
 def _rows(path: Path, columns: list[str], records: Iterable[tuple[int, list[str]]]) -> Iterator[Row]:
@@ -65,10 +63,7 @@ def listed_utterances(source: Path, rows: Iterable[Row]) -> list[Utterance]:
             utterance = _utterance(path, file.parts[file.is_absolute() :], row)
             if (first := first_lines.setdefault((path.resolve(), utterance.channel), number)) != number:
                 raise EigenvoxError(f"{file} is already listed on line {first}")
-            if (
-                utterance.gender
-                and genders.setdefault(utterance.speaker, utterance.gender) != utterance.gender
-            ):
+            if utterance.gender and genders.setdefault(utterance.speaker, utterance.gender) != utterance.gender:
                 raise EigenvoxError(f"{row['speaker']} has the other gender on an earlier line")
             utterances.append(utterance)
         except EigenvoxError as error:

@@ -65,17 +65,13 @@ class Channel(NamedTuple):
 def new_voice(rng: np.random.Generator, gender: str) -> Voice:
     tract, pitch = (0.1, 205) if gender == "f" else (-0.02, 115)
     habits = rng.normal(0, 0.07, 3) + rng.normal(0, 0.05, FORMANTS.shape)
-    return Voice(
-        tract + rng.normal(0, 0.04) + habits, pitch * np.exp(rng.normal(0, 0.15)), rng.normal(1, 0.25)
-    )
+    return Voice(tract + rng.normal(0, 0.04) + habits, pitch * np.exp(rng.normal(0, 0.15)), rng.normal(1, 0.25))
 
 
 def on_the_day(rng: np.random.Generator, voice: Voice) -> Voice:
     """A session moves every voice in the same few ways, which is what compensation can learn."""
     effort = rng.normal(0, 0.07) * np.array([1, 0, 0])  # a wider jaw raises the first formant
-    return Voice(
-        voice.formants + effort, voice.pitch * np.exp(rng.normal(0, 0.03)), voice.tilt + rng.normal(0, 0.2)
-    )
+    return Voice(voice.formants + effort, voice.pitch * np.exp(rng.normal(0, 0.03)), voice.tilt + rng.normal(0, 0.2))
 
 
 def new_channel(rng: np.random.Generator, snr: float) -> Channel:

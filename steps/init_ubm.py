@@ -25,6 +25,8 @@ def main(feats: Annotated[str, "rspecifier"], ubm: Annotated[Path, "model to wri
                     raise EigenvoxError(f"{key} has the shape {frames.shape}, not {dim} columns")
                 yield frames
 
+    if not settings.num_gauss:
+        raise EigenvoxError("--num-gauss 0 is for run.sh, which knows the data: name a number")
     frames = sample_frames(utterances(), settings.num_gauss * settings.ubm_init_frames, settings.seed)
     if not len(frames):
         raise EigenvoxError(f"{feats} holds no frames")

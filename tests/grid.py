@@ -38,9 +38,7 @@ def wait_until(condition, seconds=60, explain=lambda: "waited in vain"):
 
 def free_ports(count):
     with ExitStack() as stack:
-        return [
-            stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(count)
-        ]
+        return [stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(count)]
 
 
 @contextmanager
@@ -97,9 +95,7 @@ def ssh(cores=2):
         log = home / "sshd.log"
         with daemon([shutil.which("sshd"), "-D", "-e", "-f", home / "sshd_config"], log):
             wait_until(lambda: "Server listening" in log.read_text(), explain=log.read_text)
-            yield Grid(
-                f"steps/jobs/ssh.py --hosts {home}/hosts --ssh-config {home}/ssh_config", dict(os.environ)
-            )
+            yield Grid(f"steps/jobs/ssh.py --hosts {home}/hosts --ssh-config {home}/ssh_config", dict(os.environ))
 
 
 SLURM_CONF = """\

@@ -16,9 +16,7 @@ needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the public test f
 def needs(*programs):
     """Skip where a program is absent. CI installs them all, so there the test runs and fails."""
     missing = [program for program in programs if not shutil.which(program)]
-    return pytest.mark.skipif(
-        bool(missing) and not os.environ.get("CI"), reason=f"needs {', '.join(missing)}"
-    )
+    return pytest.mark.skipif(bool(missing) and not os.environ.get("CI"), reason=f"needs {', '.join(missing)}")
 
 
 def run(script, *arguments, check=True, cwd=ROOT, **options):

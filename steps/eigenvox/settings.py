@@ -19,7 +19,7 @@ class Seeded:
 
 @dataclass(frozen=True)
 class FeatureSettings:
-    sample_rate: Annotated[int, "in Hz; audio above it is resampled", Range(0, 96000)] = 16000
+    sample_rate: Annotated[int, "in Hz, to which audio is brought down; 0 follows the audio", Range(0, 96000)] = 16000
     frame_length: Annotated[float, "in milliseconds", Range(5, 200)] = 25
     frame_shift: Annotated[float, "in milliseconds", Range(1, 100)] = 10
     preemphasis: Annotated[float, "coefficient", Range(0, 1)] = 0.97
@@ -27,12 +27,18 @@ class FeatureSettings:
     filter_scale: Annotated[Literal["mel", "linear"], "on which the filters are evenly spaced"] = "mel"
     low_freq: Annotated[float, "lower edge of the filters, in Hz", Range(0)] = 20
     high_freq: Annotated[float, "upper edge, in Hz; if not positive, an offset from the Nyquist frequency"] = -400
+    band_floor: Annotated[
+        float, "added to each filter's energy, as a share of its level in loud frames", Range(0, 1)
+    ] = 0
     num_ceps: Annotated[int, "cepstra, C0 included", Range(1, 256)] = 24
     delta_order: Annotated[int, "1 adds deltas, 2 double deltas too", Range(0, 3)] = 1
-    delta_window: Annotated[int, "frames on each side of a delta", Range(1, 10)] = 3
+    delta_window: Annotated[int, "frames on each side of a delta", Range(1, 10)] = 2
     vad: Annotated[Literal["gmm", "hmm", "none"], "speech detector: three Gaussians, or an HMM over them"] = "gmm"
     drop_quietest: Annotated[float, "share of the speech frames to drop, by energy", Range(0, 0.9)] = 0
-    feature_norm: Annotated[Literal["none", "mean", "mean_variance", "gaussianise"], "of each utterance"] = "mean"
+    feature_norm: Annotated[
+        Literal["none", "gain", "mean", "mean_variance", "gaussianise", "by_length"],
+        "of each utterance; gain centres C0 alone, and by_length is gain for a corpus of short utterances, or mean",
+    ] = "mean"
     gaussianise_window: Annotated[int, "in speech frames", Range(3, 10000)] = 300
 
     @property
@@ -59,7 +65,7 @@ class Perturbation:
 
 @dataclass(frozen=True)
 class UbmSettings(Seeded):
-    num_gauss: Annotated[int, "Gaussians in the UBM", Range(0, 16384)] = 256
+    num_gauss: Annotated[int, "Gaussians in the UBM; 0 follows the data", Range(0, 16384)] = 256
     ubm_init_frames: Annotated[int, "frames for each Gaussian in the sample that grows the UBM", Range(20)] = 400
     ubm_init_iters: Annotated[int, "EM iterations on that sample after the last split", Range(1, 1000)] = 8
 
@@ -110,7 +116,7 @@ class CentringSettings:
 
 @dataclass(frozen=True)
 class JfaTrainingSettings(CentringSettings, Seeded):
-    jfa_rank: Annotated[int, "rank of V, U and P", Range(0, 2000)] = 100
+    jfa_rank: Annotated[int, "rank of V, U and P; 0 follows the data", Range(0, 2000)] = 100
     speaker_rank_factor: Annotated[int, "multiplies the rank of V alone", Range(1, 10)] = 1
     jfa_iters: Annotated[int, "EM iterations for V, U, P and D", Range(1, 1000)] = 5
     channel_unit: Annotated[Literal["session", "utterance"], "what U takes as one observation"] = "utterance"

@@ -39,7 +39,9 @@ def test_normalisation_matches_one_trial_at_a_time(method):
 def test_a_sparse_list_never_builds_the_score_matrix():
     vectors = np.random.default_rng(2).standard_normal((1_000_000, 2), np.float32)  # 4 TB of scores
     rows = np.arange(len(vectors))
-    np.testing.assert_allclose(pair_products(vectors, vectors, rows, rows[::-1]), (vectors * vectors[::-1]).sum(1), atol=1e-5)
+    np.testing.assert_allclose(
+        pair_products(vectors, vectors, rows, rows[::-1]), (vectors * vectors[::-1]).sum(1), atol=1e-5
+    )
 
 
 def table(path, **vectors):

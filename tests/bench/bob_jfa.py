@@ -19,9 +19,7 @@ def as_bob(matrix: np.ndarray) -> GMMStats:
     return stats
 
 
-def main(
-    task: str, path: str, count: int, speaker_rank: int, channel_rank: int, trials: int
-) -> dict[str, float]:
+def main(task: str, path: str, count: int, speaker_rank: int, channel_rank: int, trials: int) -> dict[str, float]:
     utterances = [as_bob(matrix) for matrix in np.load(path)[:count].astype(float)]
     shape = utterances[0].sum_px.shape
     ubm = GMMMachine(shape[0])

@@ -88,16 +88,13 @@ def vectors(out: Path, dim: int, models: int, tests: int, sparse: bool) -> None:
             if sparse:
                 chosen = sorted({number, *rng.integers(tests, size=TESTS_A_SPARSE_MODEL - 1).tolist()})
             trials.writelines(
-                f"{model} {test_keys[n]} {'target' if n % models == number else 'nontarget'}\n"
-                for n in chosen
+                f"{model} {test_keys[n]} {'target' if n % models == number else 'nontarget'}\n" for n in chosen
             )
 
 
 def audio(out: Path, voices: str, rate: int, seconds: int) -> None:
     """One long recording of the generated voices, and the same cut into files of ten seconds and of one."""
-    pieces = [
-        soundfile.read(path, dtype="float32") for path in read_table(Path(voices, "train/wav.scp")).values()
-    ]
+    pieces = [soundfile.read(path, dtype="float32") for path in read_table(Path(voices, "train/wav.scp")).values()]
     joined = soxr.resample(np.concatenate([samples for samples, _ in pieces]), pieces[0][1], rate)
     samples = np.resize(joined, seconds * rate).clip(-1, 1)
     for length in (seconds, 10, 1):

@@ -23,9 +23,7 @@ def aliased(bench: Bench, scp: Path, count: int) -> Path:
 def frames(bench: Bench, length: int = 0) -> Path:
     """feats.scp, and ubm.dubm, which is the same for every length."""
     s = bench.scale
-    return generated(
-        bench, "frames", gaussians=s.gaussians, dim=s.dim, count=s.distinct, length=length or s.frames
-    )
+    return generated(bench, "frames", gaussians=s.gaussians, dim=s.dim, count=s.distinct, length=length or s.frames)
 
 
 def feats(bench: Bench, count: int, length: int = 0) -> str:
@@ -37,10 +35,7 @@ def dubm(bench: Bench) -> Path:
 
 
 def ubm(bench: Bench) -> Path:
-    return (
-        bench.for_this_run("ubm", lambda out: [["steps/import_ubm.py", dubm(bench), out / "ubm.npz"]])
-        / "ubm.npz"
-    )
+    return bench.for_this_run("ubm", lambda out: [["steps/import_ubm.py", dubm(bench), out / "ubm.npz"]]) / "ubm.npz"
 
 
 def stats(bench: Bench, count: int) -> str:

@@ -40,9 +40,7 @@ def versions() -> dict[str, str]:
         described = subprocess.run(["git", "describe", "--always", "--dirty"], capture_output=True, text=True)
         found["eigenvox"] = described.stdout.strip() or "outside git"
     if shutil.which("copy-feats"):
-        said = subprocess.run(
-            ["copy-feats", "ark:/dev/null", "ark:/dev/null"], capture_output=True, text=True
-        )
+        said = subprocess.run(["copy-feats", "ark:/dev/null", "ark:/dev/null"], capture_output=True, text=True)
         found["Kaldi"] = next(iter(re.findall(r"copy-feats\[(.*?)\]", said.stderr)), "of unknown version")
     return found
 

@@ -81,9 +81,7 @@ def arguments() -> argparse.Namespace:
 def page(record: dict[str, Any], results: list[Result]) -> str:
     machine, scale = record["machine"], record["scale"]
     versions = ", ".join(f"{name} {version}" for name, version in machine["versions"].items())
-    absent = [
-        f"- {row}: {kind}, {why}\n" for kind in ("skipped", "failed") for row, why in record[kind].items()
-    ]
+    absent = [f"- {row}: {kind}, {why}\n" for kind in ("skipped", "failed") for row, why in record[kind].items()]
     return (
         f"`{record['command']}`, {record['date']}\n\n"
         f"{machine['processor']}, {machine['cores']} cores, {machine['memory_gib']:.0f} GiB, "
@@ -100,9 +98,7 @@ def page(record: dict[str, Any], results: list[Result]) -> str:
 
 def main() -> int:
     given = arguments()
-    bench = Bench(
-        SCALES[given.scale], given.work, given.repeats, given.ours_only, given.data, given.kaldi_script
-    )
+    bench = Bench(SCALES[given.scale], given.work, given.repeats, given.ours_only, given.data, given.kaldi_script)
     shutil.rmtree(bench.kept, ignore_errors=True)  # left by a run that was stopped
     bench.begin("machine")
     bench.once(["python3", HERE / "machine.py", bench.scratch / "machine.json"])

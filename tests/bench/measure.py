@@ -52,9 +52,7 @@ def measure(command: Command, log: Path) -> Usage:
         start = time.perf_counter()
         child = subprocess.Popen(words, cwd=ROOT, stdin=subprocess.DEVNULL, stdout=stream, stderr=stream)
         _, status, used = os.wait4(child.pid, 0)
-        usage = Usage(
-            used.ru_utime + used.ru_stime, time.perf_counter() - start, used.ru_maxrss / RSS_UNITS_A_MIB
-        )
+        usage = Usage(used.ru_utime + used.ru_stime, time.perf_counter() - start, used.ru_maxrss / RSS_UNITS_A_MIB)
         child.returncode = os.waitstatus_to_exitcode(status)
         print("#", usage, file=stream)
     if child.returncode:

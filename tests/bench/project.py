@@ -38,14 +38,10 @@ def measured(record: dict[str, Any], name: str) -> dict[str, float]:
     for result in record["results"]:
         if result["name"] == name:
             return {"cpu": result["ours"]["cpu"], **result["facts"]}
-    raise EigenvoxError(
-        f"the results lack `{name}`: run the rows front-end, ubm, stats, fa, ppca and ivectors"
-    )
+    raise EigenvoxError(f"the results lack `{name}`: run the rows front-end, ubm, stats, fa, ppca and ivectors")
 
 
-def projected(
-    record: dict[str, Any], hours: float, count: int, kind: str, cores: int, most: int
-) -> list[str]:
+def projected(record: dict[str, Any], hours: float, count: int, kind: str, cores: int, most: int) -> list[str]:
     scale, settings = record["scale"], SystemSettings()
     shape, frames = sizes.Shape(scale["gaussians"], scale["dim"]), hours * 3600 * sizes.FRAMES_A_SECOND
     front_end, ubm, stats, em, extraction = (
@@ -61,9 +57,7 @@ def projected(
 
     trained = min(count, most)
     jobs = Launcher(JobSettings(nj=cores)).job_count(DICTIONARIES[kind](shape, scale["rank"], trained))
-    traffic = (
-        2 * jobs * em["accumulator_bytes"]
-    )  # each is written and read; one job's is in the measured times
+    traffic = 2 * jobs * em["accumulator_bytes"]  # each is written and read; one job's is in the measured times
     iteration = fanned_out(em["e_step"], em["start"], trained, jobs) + em["m_step"]
     iteration += traffic * (1 - 1 / jobs) / FILE_BYTES_A_SECOND
     growth = shape.gaussians * settings.ubm_init_frames * (settings.ubm_init_iters + 2)

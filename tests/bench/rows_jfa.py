@@ -62,17 +62,13 @@ def training(bench: Bench) -> Iterator[Result]:
     if first and second:
         each = max(second.cpu - first.cpu, 0) / (more - few)
         peer = second.times(1 + each * (s.utterances - more) / second.cpu)
-        note = (
-            f"bob's time is extrapolated from {few} and {more} utterances: {1000 * each:.1f} ms for each more"
-        )
+        note = f"bob's time is extrapolated from {few} and {more} utterances: {1000 * each:.1f} ms for each more"
     sizes = f"utterances, {UTTERANCES_A_SPEAKER} a speaker; V {s.speaker_rank}, U {s.channel_rank} and D"
     ours = _our_training(bench, s.utterances)
     yield Result("JFA iteration", f"{s.utterances:,} {sizes}", ours, peer, BOB, 20, JOB_MIB, note=note)
     if second:
         note = "the same input on both sides; bob's start is left out"
-        yield Result(
-            "JFA iteration, few", f"{more} {sizes}", _our_training(bench, more), second, BOB, note=note
-        )
+        yield Result("JFA iteration, few", f"{more} {sizes}", _our_training(bench, more), second, BOB, note=note)
 
 
 def scoring(bench: Bench) -> Iterator[Result]:
@@ -95,6 +91,4 @@ def scoring(bench: Bench) -> Iterator[Result]:
     if peer:
         note += f"; bob's is scaled from {s.bob_trials} calls of `score`, each of which finds the channel"
         peer = peer.times(models * tests / s.bob_trials)
-    yield Result(
-        "JFA scoring", f"{models:,} models x {tests:,} tests", ours, peer, BOB, 1000, JOB_MIB, note=note
-    )
+    yield Result("JFA scoring", f"{models:,} models x {tests:,} tests", ours, peer, BOB, 1000, JOB_MIB, note=note)

@@ -92,9 +92,7 @@ def _kaldi_iteration(bench: Bench) -> tuple[Usage, Usage] | tuple[None, None]:
     options = ["--num-threads=1", "--update-variances=false", "--compute-auxf=false"]
     return (
         bench.once(["ivector-extractor-acc-stats", *options, *given, accumulator]),
-        bench.once(
-            ["ivector-extractor-est", "--num-threads=1", given[0], accumulator, bench.scratch / "1.ie"]
-        ),
+        bench.once(["ivector-extractor-est", "--num-threads=1", given[0], accumulator, bench.scratch / "1.ie"]),
     )
 
 
@@ -107,9 +105,7 @@ def fa(bench: Bench) -> Iterator[Result]:
     s = bench.scale
     (e_step, m_step, facts), (peer_e, peer_m) = _our_iteration(bench, "fa"), _kaldi_iteration(bench)
     amount = _amount(s, s.utterances)
-    yield Result(
-        "FA iteration", amount, e_step + m_step, _kaldi_total(bench), target=10, most_mib=JOB_MIB, facts=facts
-    )
+    yield Result("FA iteration", amount, e_step + m_step, _kaldi_total(bench), target=10, most_mib=JOB_MIB, facts=facts)
     note = "ours reads statistics, and Kaldi makes them from stored posteriors"
     yield Result("FA E-step", amount, e_step, peer_e, flops=_factor_flops(s, 2), note=note)
     yield Result("FA M-step", "one accumulator", m_step, peer_m)

@@ -60,18 +60,14 @@ def _wav_data(bench: Bench) -> Path:
 @cache
 def _kaldi(bench: Bench, name: str) -> tuple[Usage, float]:
     data, out = _wav_data(bench), bench.scratch / "kaldi"
-    usage = bench.once(
-        ["env", *KALDI_SETTINGS[name], bench.kaldi_script, data, out, *bench.scale.recipe_sizes]
-    )
+    usage = bench.once(["env", *KALDI_SETTINGS[name], bench.kaldi_script, data, out, *bench.scale.recipe_sizes])
     bench.once(["steps/evaluate_scores.py", data / "trials", out / "scores.plda", out])
     eer = _eer(json.loads((out / "results.json").read_text()))
     shutil.rmtree(out)
     return usage, eer
 
 
-def _audio_to_scores(
-    bench: Bench, name: str, options: list[object], targets: dict[str, int]
-) -> Iterator[Result]:
+def _audio_to_scores(bench: Bench, name: str, options: list[object], targets: dict[str, int]) -> Iterator[Result]:
     ours, results = _run(bench, _wav_data(bench), "--nj", 1, *options)
     parts, eer = results["run"]["data"].values(), _eer(results)
     amount = f"{sum(part['hours'] for part in parts):.2f} h of WAV, {results['trials']:,} trials"

@@ -11,9 +11,7 @@ from results import JOB_MIB, Result
 def _score(bench: Bench, vectors: Path, *options: str) -> Usage:
     """The vectors are taken as they are for models and tests, which needs no back end."""
     tables = [f"--models=ark:{vectors}/models.ark", f"--tests=ark:{vectors}/tests.ark"]
-    return bench.ours(
-        ["steps/score_trials.py", *tables, *options, vectors / "trials", bench.scratch / "scores"]
-    )
+    return bench.ours(["steps/score_trials.py", *tables, *options, vectors / "trials", bench.scratch / "scores"])
 
 
 def _evaluate(bench: Bench, vectors: Path) -> Usage:
@@ -30,9 +28,7 @@ def plda(bench: Bench) -> Iterator[Result]:
     train, models, tests = (f"ark:{vectors}/{name}.ark" for name in ("train", "models", "tests"))
     with (vectors / "trials").open() as trials, (out / "pairs").open("w") as pairs:
         pairs.writelines(line.rpartition(" ")[0] + "\n" for line in trials)
-    bench.once(
-        ["steps/train_backend.py", "--lda-dim=0", "--scorer=plda", train, vectors / "utt2spk", out / "b.npz"]
-    )
+    bench.once(["steps/train_backend.py", "--lda-dim=0", "--scorer=plda", train, vectors / "utt2spk", out / "b.npz"])
     bench.kaldi(["ivector-compute-plda", f"ark:{vectors}/spk2utt", train, out / "plda"])
     apply: Command = ["steps/apply_backend.py", out / "b.npz"]
     ours = bench.ours(
@@ -65,18 +61,14 @@ def score_norm(bench: Bench) -> Iterator[Result]:
 def report(bench: Bench) -> Iterator[Result]:
     vectors = inputs.vectors(bench, *bench.scale.plda_trials)
     _score(bench, vectors)
-    yield Result(
-        "report with its bootstrap", _amount(bench, *bench.scale.plda_trials), _evaluate(bench, vectors)
-    )
+    yield Result("report with its bootstrap", _amount(bench, *bench.scale.plda_trials), _evaluate(bench, vectors))
 
 
 def kcca(bench: Bench) -> Iterator[Result]:
     vectors = inputs.vectors(bench, *bench.scale.plda_trials)
     tables = {"fa": "train", "ppca": "train2", "hybrid": "train3"}
     kinds = [f"{kind}=ark:{vectors}/{table}.ark" for kind, table in tables.items()]
-    ours = bench.ours(
-        ["steps/analyse_ivectors.py", vectors / "utt2spk", *kinds, bench.scratch / "analysis.json"]
-    )
+    ours = bench.ours(["steps/analyse_ivectors.py", vectors / "utt2spk", *kinds, bench.scratch / "analysis.json"])
     yield Result("CCA and KCCA analysis", f"three kinds of vector, {bench.scale.vector_dim} dimensions", ours)
 
 

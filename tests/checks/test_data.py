@@ -208,9 +208,7 @@ def with_features(corpus, **changed):
     for part in ("train", "enroll", "test"):
         keys = [line.split()[0] for line in (corpus.data / part / "utt2spk").read_text().splitlines()]
         for name, shape in (("feats", (50, 3)), ("vad", 50)):
-            with write_arrays(
-                f"ark,scp:{corpus.data}/{part}/{name}.ark,{corpus.data}/{part}/{name}.scp"
-            ) as write:
+            with write_arrays(f"ark,scp:{corpus.data}/{part}/{name}.ark,{corpus.data}/{part}/{name}.scp") as write:
                 for key in keys:
                     write(key, random.random(changed.get(f"{name}_{key}", shape), np.float32))
 

@@ -8,9 +8,7 @@ from eigenvox.io.alignments import Span
 def test_marks_by_recording_follow_segment_and_channel(corpus):
     corpus.write("train/wav.scp", f"call {corpus.audio('call', seconds=4, channels=2)}")
     corpus.write("train/segments", "a1 call 0 1.5 A", "a2 call 1.5 3 A", "b1 call 1 2 B", "b2 call 3 4 B")
-    corpus.write(
-        "train/phones.ctm", "call A 1.25 0.5 S", "call B 1.1 0.2 AA", "call A 0 1.25 SIL", "b2 1 0.1 0.2 M"
-    )
+    corpus.write("train/phones.ctm", "call A 1.25 0.5 S", "call B 1.1 0.2 AA", "call A 0 1.25 SIL", "b2 1 0.1 0.2 M")
     corpus.write("speech.ctm", "call 2 0 4 talk", "t1 1 0.2 0.3 common", "t2 1 0.2 0.3 common")
     corpus.write("test/speech.ctm", "t2 1 0.5 0.6 own 0.9")
     corpus.check()
@@ -74,6 +72,4 @@ def test_a_cut_holds_the_same_moments_as_the_spans(marks, stretch):
     start, length = stretch
     spans = [Span(first, first + size, str(n)) for n, (first, size) in enumerate(marks)]
     expected = {(t - start, s.label) for s in spans for t in range(s.start, s.end) if 0 <= t - start < length}
-    assert {
-        (t, s.label) for s in Timeline(spans).cut(start, length) for t in range(s.start, s.end)
-    } == expected
+    assert {(t, s.label) for s in Timeline(spans).cut(start, length) for t in range(s.start, s.end)} == expected

@@ -17,9 +17,7 @@ def speaker_trials(rng, speakers=20, models_each=2, tests_each=8):
 def speaker_scores(rng, first, second, separation=3.0):
     """Some speakers are easier to recognise than others, and some are easier to imitate."""
     ease, likeness = rng.normal(size=(2, first.max() + 1))
-    mean = np.where(
-        first == second, separation + 0.6 * ease[first], 0.2 * (likeness[first] + likeness[second])
-    )
+    mean = np.where(first == second, separation + 0.6 * ease[first], 0.2 * (likeness[first] + likeness[second]))
     return separation * (mean + rng.normal(size=len(first)) - separation / 2)
 
 
@@ -55,9 +53,7 @@ def write_record(path, **changes):
     pair = {"linear": {"held_out": 0.981, "shuffled": 0.04}, "kernel": {"held_out": 0.77, "shuffled": 0.02}}
     analysis = {"cosines": {"fa": moments, "ppca": moments}, "correlations": {"fa vs ppca": pair}}
     starts = {"V-U": 28, "V-P": 41, "U-P": 22, "chance": 80}
-    angles = {
-        name: (90 - (90 - low) * np.linspace(1, 0, 100) ** 1.8).tolist() for name, low in starts.items()
-    }
+    angles = {name: (90 - (90 - low) * np.linspace(1, 0, 100) ** 1.8).tolist() for name, low in starts.items()}
     record = {
         "title": "Made-up voices",
         "command": "./run.sh --config conf/demo.conf --exp 'exp/my demo'",

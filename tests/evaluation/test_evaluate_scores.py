@@ -23,8 +23,7 @@ JFA = "jfa_keep-speaker_remove-channel_d-ubm"
 def evaluate(directory, *words):
     done = run(STEP, *words, "out", cwd=directory)
     results, text, page = (
-        (directory / "out" / name).read_text("utf-8")
-        for name in ("results.json", "RESULTS.md", "report.html")
+        (directory / "out" / name).read_text("utf-8") for name in ("results.json", "RESULTS.md", "report.html")
     )
     return json.loads(results), text, page, done.stdout
 
@@ -141,9 +140,7 @@ def test_no_speech_counts_as_a_rejection_but_not_in_cllr(tmp_path):
     write_small(tmp_path, ["target"] * 2 + ["nontarget"] * 3, [-1000, 50, -1000, -50, -50])
     write_lines(tmp_path / "conditions/impostors", ["m0", "m0"], ["t2", "t2"])
     write_lines(tmp_path / "conditions/empty")
-    results, text, page, _ = evaluate(
-        tmp_path, "--calibrated=mine", "--conditions=conditions", "trials", "mine"
-    )
+    results, text, page, _ = evaluate(tmp_path, "--calibrated=mine", "--conditions=conditions", "trials", "mine")
     mine = results["systems"]["mine"]
     assert (mine["eer"], mine["cllr"], mine["min_cllr"]) == pytest.approx((100 / 3, 0, 0))
     assert (mine["no_speech"], mine["actual_dcf"]["sre08"], mine["eer_interval"]) == (2, 0.5, None)
@@ -215,14 +212,8 @@ def test_a_slip_in_a_layout_is_named(tmp_path, old, new, message):
 @needs_shared
 def test_kajarekars_rows_are_the_papers():
     paper = " ".join((SHARED / "papers/kajarekar_across_phone_jfa.txt").read_text("utf-8").split())
-    all_rows = [
-        row for table in tomllib.loads(LAYOUTS["kajarekar"].read_text())["table"] for row in table["rows"]
-    ]
+    all_rows = [row for table in tomllib.loads(LAYOUTS["kajarekar"].read_text())["table"] for row in table["rows"]]
     assert all(" ".join(row["published"]) in paper for row in all_rows)
     # A system that stands in several tables has the same figures in each.
-    pairs = {
-        (name, *row["published"][2 * at : 2 * at + 2])
-        for row in all_rows
-        for at, name in enumerate(row["of"])
-    }
+    pairs = {(name, *row["published"][2 * at : 2 * at + 2]) for row in all_rows for at, name in enumerate(row["of"])}
     assert len(pairs) == len({name for name, *_ in pairs}) == 24

@@ -32,9 +32,7 @@ def test_eer_is_the_best_that_mixing_two_thresholds_reaches(targets, nontargets)
 def test_costs_match_their_definition(targets, nontargets, costs):
     weights = np.array([costs.miss * costs.target_prior, costs.false_accept * (1 - costs.target_prior)])
     roc, cut = Roc(targets, nontargets), math.log(weights[1] / weights[0])
-    assert roc.min_dcf(costs) == pytest.approx(
-        (every_point(targets, nontargets) @ weights).min() / weights.min()
-    )
+    assert roc.min_dcf(costs) == pytest.approx((every_point(targets, nontargets) @ weights).min() / weights.min())
     actual = [(targets < cut).mean(), (nontargets >= cut).mean()] @ weights / weights.min()
     assert roc.actual_dcf(costs) == pytest.approx(actual)
 
@@ -81,9 +79,7 @@ def test_true_gaussian_ratios_meet_their_closed_forms():
     assert roc.eer() == pytest.approx(normal.cdf(-gap / 2), abs=1e-4)
     cut = math.log(9.9) / gap
     bayes = normal.cdf(cut - gap / 2) + 9.9 * normal.cdf(-cut - gap / 2)
-    assert (roc.min_dcf(COSTS["sre08"]), roc.actual_dcf(COSTS["sre08"])) == pytest.approx(
-        (bayes, bayes), abs=1e-3
-    )
+    assert (roc.min_dcf(COSTS["sre08"]), roc.actual_dcf(COSTS["sre08"])) == pytest.approx((bayes, bayes), abs=1e-3)
     assert 0 <= roc.cllr() - roc.min_cllr() < 1e-3
     assert COSTS["sre10"].threshold == pytest.approx(math.log(999))
 

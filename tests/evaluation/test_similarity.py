@@ -34,9 +34,7 @@ def test_kernel_cca_matches_ridge_cca_on_explicit_features(degree):
     regression = np.linalg.solve(sbb, b[:120].T @ a[:120])
     direction = eigh(a[:120].T @ b[:120] @ regression, saa)[1][:, -1]
     expected = np.corrcoef(a[120:] @ direction, b[120:] @ regression @ direction)[0, 1]
-    assert canonical_correlation(*(view(v[:120], v[120:], degree, 0.1) for v in (x, y))) == pytest.approx(
-        expected
-    )
+    assert canonical_correlation(*(view(v[:120], v[120:], degree, 0.1) for v in (x, y))) == pytest.approx(expected)
 
 
 def test_only_real_relations_survive_holding_out():

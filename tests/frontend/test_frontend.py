@@ -60,7 +60,9 @@ def test_settings_that_cannot_work_are_refused():
 def test_deltas_match_python_speech_features(frames):
     features = np.random.default_rng(0).standard_normal((frames, 3))
     first = reference.delta(features, 3)
-    np.testing.assert_allclose(with_deltas(features, 2, 3), np.hstack([features, first, reference.delta(first, 3)]), atol=1e-12)
+    np.testing.assert_allclose(
+        with_deltas(features, 2, 3), np.hstack([features, first, reference.delta(first, 3)]), atol=1e-12
+    )
 
 
 @given(st.integers(1, 700), st.sampled_from([3, 4, 31, 300, 301]))
@@ -76,7 +78,9 @@ def test_gaussianisation_matches_ranking_each_window(frames, window):
 
 def test_mean_and_variance_normalisation():
     features = np.random.default_rng(0).normal(40, 3, (500, 4)).astype(np.float32)
-    np.testing.assert_allclose(normalise.standardise(features), (features - features.mean(0)) / features.std(0), atol=1e-4)
+    np.testing.assert_allclose(
+        normalise.standardise(features), (features - features.mean(0)) / features.std(0), atol=1e-4
+    )
     assert not normalise.standardise(np.ones((1, 4), np.float32)).any()
 
 
@@ -92,7 +96,14 @@ def test_the_detectors_find_the_loud_seconds(vad, floor):
 @pytest.mark.parametrize("vad", ["gmm", "hmm"])
 def test_silence_hiss_and_a_tone_hold_no_speech(vad):
     hiss = np.random.default_rng(0).normal(0, 500, 48000)
-    for samples in (np.zeros(48000), hiss, 9000 * np.sin(np.arange(48000) / 3), np.pad(hiss, 9000), hiss[:100], hiss[:0]):
+    for samples in (
+        np.zeros(48000),
+        hiss,
+        9000 * np.sin(np.arange(48000) / 3),
+        np.pad(hiss, 9000),
+        hiss[:100],
+        hiss[:0],
+    ):
         assert len(FrontEnd(replace(WIDE, vad=vad))(samples.astype(np.float32)).frames) == 0
 
 

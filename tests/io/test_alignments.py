@@ -8,9 +8,7 @@ from eigenvox.io.alignments import Span, class_of, read_alignments, read_class_m
 from support import ROOT
 
 MAPS = ROOT / "conf/phones"
-ARPABET = (
-    "AA AE AH AO AW AY B CH D DH EH ER EY F G HH IH IY JH K L M N NG OW OY P R S SH T TH UH UW V W Y Z ZH"
-)
+ARPABET = "AA AE AH AO AW AY B CH D DH EH ER EY F G HH IH IY JH K L M N NG OW OY P R S SH T TH UH UW V W Y Z ZH"
 HUNGARIAN = (
     "A: b b: d d_ d_: dz E e: F f g h h1 i i: int J J: j j: k k: l l: m m: N n n: O o o: p pau r r: S S: s "
     "s: spk t t: tS tS_ ts ts_ t1 t1: u u: v x y y: Z z z: :2 _2"

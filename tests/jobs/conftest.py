@@ -57,11 +57,7 @@ def grids():
     """Start each kind of grid when it is first asked for."""
     started = {}
     with ExitStack() as stack:
-        yield (
-            lambda kind: (
-                started.get(kind) or started.setdefault(kind, stack.enter_context(getattr(grid, kind)()))
-            )
-        )
+        yield (lambda kind: started.get(kind) or started.setdefault(kind, stack.enter_context(getattr(grid, kind)())))
 
 
 @pytest.fixture

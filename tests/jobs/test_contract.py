@@ -53,9 +53,7 @@ def test_words_paths_threads_and_logs(launcher):
         first, *_, last = launcher.read(name).splitlines()
         assert re.fullmatch(r"# Ended \(code 0\) at .*, elapsed time \d+ seconds", last)
         assert (
-            run(
-                "bash", "-c", first.removeprefix("# "), env=os.environ | {"EIGENVOX_JOB": "1"}
-            ).stdout.splitlines()
+            run("bash", "-c", first.removeprefix("# "), env=os.environ | {"EIGENVOX_JOB": "1"}).stdout.splitlines()
             == expected
         )
         assert list((launcher.recipe / name).parent.iterdir()) == [launcher.recipe / name]
@@ -79,9 +77,7 @@ def test_a_job_without_a_range_has_the_recipes_environment(launcher):
 
 
 def test_every_job_runs_when_some_fail(launcher):
-    (launcher.recipe / "job").write_text(
-        "case $1 in 1) exit 255;; 2) kill -KILL $$;; esac; echo $OMP_NUM_THREADS"
-    )
+    (launcher.recipe / "job").write_text("case $1 in 1) exit 255;; 2) kill -KILL $$;; esac; echo $OMP_NUM_THREADS")
     (launcher.recipe / "j.3.log").write_text("from an earlier run\n")
     code, message = launcher("JOB=1:3", "j.JOB.log", "bash", "job", "JOB", OMP_NUM_THREADS="7")
     assert code == 1 and "2 / 3 failed, log is in j.1.log" in message

@@ -80,9 +80,7 @@ def test_a_job_installs_nothing(recipe, env):
 )
 def test_an_unfit_python_is_explained(recipe, env, tmp_path, patch, message):
     (tmp_path / "sitecustomize.py").write_text(f"import sys; {patch}")
-    assert message in refusal(
-        "bash", "-c", ". ./path.sh", cwd=recipe, env=env | {"PYTHONPATH": str(tmp_path)}
-    )
+    assert message in refusal("bash", "-c", ". ./path.sh", cwd=recipe, env=env | {"PYTHONPATH": str(tmp_path)})
 
 
 def test_an_unknown_part_is_refused():

@@ -13,9 +13,7 @@ from support import ROOT, SHARED, needs_shared, run
 
 # As in Mini LibriSpeech, some speakers have one chapter.
 PARTS = {"train-clean-5": {19: 2, 26: 1}, "dev-clean-2": {84: 1, 251: 2, 1272: 2, 1462: 1}}
-SPEAKERS = (
-    ";ID |SEX| SUBSET\n19 | F | t\n26 | M | t | |A|B\n84 | F | d\n251 | M | d\n1272 | M | d\n1462 | F | d\n"
-)
+SPEAKERS = ";ID |SEX| SUBSET\n19 | F | t\n26 | M | t | |A|B\n84 | F | d\n251 | M | d\n1272 | M | d\n1462 | F | d\n"
 
 
 @pytest.fixture

@@ -18,9 +18,7 @@ from local.prepared import (
 from support import needs
 
 SPEAKERS = ["Ann Lee", "Ann%20Lee", "Ann_Lee", "Zoë", "o'Neil $(date)", "a-b"]
-CALLS = [
-    (f"calls/{n}, {day}.wav", side, f"{side}{n}", day) for n in range(3) for day in "12" for side in "AB"
-]
+CALLS = [(f"calls/{n}, {day}.wav", side, f"{side}{n}", day) for n in range(3) for day in "12" for side in "AB"]
 
 
 def sheet(header="file,channel,speaker,session", line='"{}",{},{},{}', end="\n"):

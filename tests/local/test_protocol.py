@@ -51,9 +51,7 @@ def test_one_woman_and_one_man_are_tried_on_each_other():
     assert ("1-0", "0-1-0", False) in trials
 
 
-@pytest.mark.parametrize(
-    ("shape", "message"), [([[3], [3]], "no target trial"), ([[2, 2]], "one evaluation speaker")]
-)
+@pytest.mark.parametrize(("shape", "message"), [([[3], [3]], "no target trial"), ([[2, 2]], "one evaluation speaker")])
 def test_a_list_needs_both_kinds_of_trial(shape, message):
     with pytest.raises(EigenvoxError, match=message):
         make_protocol(corpus(shape), TrialOptions())

@@ -9,8 +9,7 @@ KEY = "tests/data/keys/NIST_SRE08_KEYS.v0.1/trial-keys/NIST_SRE08_short2-short3.
 LISTS = {
     "models/data/train/female/short2.trn": "10 taaaa.sph:A\n11 tbbbb.sph:B\n12 unused.sph:A\n",
     "models/data/train/male/short2.trn": "20 taaaa.sph:B\n",
-    "tests/data/trials/short2-short3.ndx": "20 m fdddd.sph:B\n10 f fcccc.sph:A\n"
-    "11 f fcccc.sph:A\n20 m fcccc.sph:B\n",
+    "tests/data/trials/short2-short3.ndx": "20 m fdddd.sph:B\n10 f fcccc.sph:A\n11 f fcccc.sph:A\n20 m fcccc.sph:B\n",
     KEY: "model_id,segment_id,channel,trial_status,c1,c2,c3,c4,c5,c6,c7,c8\n"
     "10,fcccc,a,target,Y,N,N,N,N,Y,N,N\n11,fcccc,a,nontarget,Y,N,N,N,N,Y,N,Y\n"
     "20,fdddd,b,target,N,N,N,N,N,Y,N,Y\n20,fcccc,b,nontarget,N,N,N,N,N,Y,N,N\n",
@@ -46,9 +45,7 @@ def test_sides_genders_and_conditions(said, tmp_path):
         "test": {"fcccc_A": "fcccc0", "fcccc_B": "fcccc1", "fdddd_B": "fdddd1"},
     }
     for part, sides in expected.items():
-        np.testing.assert_equal(
-            samples_of(out / part), {k: said[s[:-1]][:, int(s[-1])] for k, s in sides.items()}
-        )
+        np.testing.assert_equal(samples_of(out / part), {k: said[s[:-1]][:, int(s[-1])] for k, s in sides.items()})
     assert table(out / "train/spk2gender") == {"1001": "f", "1002": "m"}
     assert table(out / "train/utt2session")["1002/sw%201/a.sph_B"] == "1002/call7"
     assert table(out / "enroll/spk2gender") == {"10": "f", "11": "f", "20": "m"}

@@ -3,6 +3,7 @@ import pytest
 
 import plain
 from eigenvox.io.archives import read_arrays, write_arrays
+from eigenvox.io.models import save_model
 from eigenvox.io.text import write_groups
 from eigenvox.models.diagonal import Diagonal
 from eigenvox.models.dictionary import random_loadings
@@ -10,7 +11,6 @@ from eigenvox.models.gmm import Gmm
 from eigenvox.models.jfa import Jfa
 from eigenvox.models.stats import Stats, flat
 from eigenvox.models.subspace import Subspace
-from eigenvox.io.models import save_model
 from eigenvox.settings import JfaSettings, StatsSettings
 from support import run
 
@@ -77,7 +77,9 @@ def regrouped(directory, stats, groups, families=None, remove=None):
     for number, subspace in enumerate(remove or ()):
         save_model(directory / f"{number}.npz", subspace, {})
         options += ["--remove", directory / f"{number}.npz"]
-    run("steps/group_stats.py", *options, f"ark:{directory / 'stats'}", directory / "groups", f"ark:{directory / 'out'}")
+    run(
+        "steps/group_stats.py", *options, f"ark:{directory / 'stats'}", directory / "groups", f"ark:{directory / 'out'}"
+    )
     return plain.in_batches(Stats.stack([matrix for _, matrix in read_arrays(f"ark:{directory / 'out'}")]))
 
 

@@ -25,7 +25,14 @@ def in_recipe(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "line", ["num_gauss=12", "\ufeffnum_gauss = 12\r\n", "export num_gauss='12' # twelve", "--num-gauss=12", 'num_gauss="12"\t']
+    "line",
+    [
+        "num_gauss=12",
+        "\ufeffnum_gauss = 12\r\n",
+        "export num_gauss='12' # twelve",
+        "--num-gauss=12",
+        'num_gauss="12"\t',
+    ],
 )
 def test_a_setting_as_people_type_it(tmp_path, line):
     assert read(tmp_path, line).base.num_gauss == 12
@@ -63,7 +70,9 @@ def test_damaged_confs_give_clear_errors(tmp_path_factory, text):
 def test_a_system_line_wins_over_the_conf_and_an_option_over_both(tmp_path):
     (tmp_path / "x.conf").write_text(". conf/ivector.conf\nivector_dim=50\nsystem small num_gauss=4 ivector_dim=9\n")
     config, _ = configure(["--config", str(tmp_path / "x.conf"), "--num-gauss=64"])
-    sizes = {name: (system.num_gauss, system.ivector_dim, system.delta_order) for name, system in config.systems.items()}
+    sizes = {
+        name: (system.num_gauss, system.ivector_dim, system.delta_order) for name, system in config.systems.items()
+    }
     assert sizes == {"ivector": (64, 50, 2), "small": (64, 9, 2)}
     assert config.notices == ["--num-gauss overrides the systems' own lines."]
 

@@ -83,7 +83,9 @@ def test_untidy_tables_and_mixed_audio_give_the_clean_scores(reference, tiny, tm
         other = [(samples / 8, rate, "FLOAT"), (samples, rate, "PCM_24"), (np.c_[samples, samples], rate, "PCM_16")]
         soundfile.write(sources[key], *other[number])
     tiny.change("test/wav.scp", sources)
-    tiny.change("enroll/spk2gender", {k: {"m": "M", "f": "Female"}[g] for k, g in tiny.table("enroll/spk2gender").items()})
+    tiny.change(
+        "enroll/spk2gender", {k: {"m": "M", "f": "Female"}[g] for k, g in tiny.table("enroll/spk2gender").items()}
+    )
     for table in [*tiny.data.glob("*/utt2*"), *tiny.data.glob("*/wav.scp"), tiny.data / "trials"]:
         lines = [line.replace(" ", "\t", 1) for line in table.read_text().splitlines()]
         table.write_bytes(("\ufeff" + "\r\n\r\n".join(lines if table.name == "trials" else lines[::-1])).encode())
@@ -93,13 +95,16 @@ def test_untidy_tables_and_mixed_audio_give_the_clean_scores(reference, tiny, tm
 
 
 def test_awkward_paths_keys_and_locale_change_nothing(reference, tmp_path):
-    recipe = tmp_path / "it's a \"$recipe\" JOB {}"
+    recipe = tmp_path / 'it\'s a "$recipe" JOB {}'
     shutil.copytree(ROOT, recipe, ignore=shutil.ignore_patterns(".*", "data", "exp", "tests", "__pycache__"))
     (recipe / ".venv").symlink_to(ROOT / ".venv")
     odd = reference.copy(tmp_path / "dätä, `false` $HOME")
     test = first_keys(odd, "test")[0]
     for table in [*odd.data.glob("test/*"), *odd.data.glob("conditions/*"), odd.data / "trials"]:
-        lines = [" ".join("試験;$(x)" if word == test else word for word in line.split()) for line in table.read_text().splitlines()]
+        lines = [
+            " ".join("試験;$(x)" if word == test else word for word in line.split())
+            for line in table.read_text().splitlines()
+        ]
         table.write_text("\n".join(lines))
     odd = odd.at(odd.exp.with_name("JOB 'one'; \"two\""))
     run(recipe / "run.sh", *odd.words("--nj", 2), cwd=tmp_path, env=os.environ | {"LC_ALL": "C", "PYTHONPATH": ""})
@@ -120,7 +125,14 @@ def test_narrowband_audio_is_not_passed_off_as_wideband(tiny):
 
 def test_too_little_data_adapts_with_notices(tiny):
     keys = list({speaker: key for key, speaker in tiny.table("train/utt2spk").items()}.values())[:5]
-    run("steps/subset_data.py", "--utterances", "/dev/stdin", tiny.data / "train", tiny.data / "few", input="\n".join(keys))
+    run(
+        "steps/subset_data.py",
+        "--utterances",
+        "/dev/stdin",
+        tiny.data / "train",
+        tiny.data / "few",
+        input="\n".join(keys),
+    )
     shutil.rmtree(tiny.data / "train")
     (tiny.data / "few").rename(tiny.data / "train")
     tiny.run("--num-gauss", 2048, "--nj", 6, "--score-norm", "as")
@@ -142,7 +154,12 @@ def test_speech_marks_take_the_detectors_place(reference, tiny):
 def test_lists_choose_the_data_of_each_part(tiny, tmp_path):
     speakers = sorted(set(tiny.table("train/utt2spk").values()))
     options = []
-    for role, chosen in {"ubm": speakers[:4], "subspace": speakers[4:10], "backend": speakers[6:], "cohort": speakers[:3]}.items():
+    for role, chosen in {
+        "ubm": speakers[:4],
+        "subspace": speakers[4:10],
+        "backend": speakers[6:],
+        "cohort": speakers[:3],
+    }.items():
         write_table(tmp_path / role, dict.fromkeys(chosen, ""))
         options += [f"--{role}-list", tmp_path / role]
     tiny.run(*options, "--score-norm", "s")
@@ -173,7 +190,9 @@ def test_phone_classes_stay_on_their_frames_and_add_up(tiny, tmp_path):
     sources = tiny.table("train/wav.scp")
     samples = np.r_[soundfile.read(sources[other])[0][:8000], soundfile.read(sources[key])[0]]
     soundfile.write(tmp_path / "long.wav", soxr.resample(samples, 8000, 22050), 22050, "FLOAT")
-    write_table(tiny.data / "train/wav.scp", {f"r-{k}": path for k, path in (sources | {key: tmp_path / "long.wav"}).items()})
+    write_table(
+        tiny.data / "train/wav.scp", {f"r-{k}": path for k, path in (sources | {key: tmp_path / "long.wav"}).items()}
+    )
     write_table(tiny.data / "train/segments", {k: f"r-{k} {int(k == key)} -1" for k in sources})
     lines = [line.split() for line in (tiny.data / "train/phones.ctm").read_text().splitlines()]
     ctm = (f"r-{k} 1 {float(start) + (k == key):.3f} {length} {label}\n" for k, _, start, length, label in lines)

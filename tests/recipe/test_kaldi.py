@@ -22,7 +22,9 @@ def eer_of(trials, scores, directory):
 
 def test_kaldi_reads_every_table(reference, tmp_path):
     tables = [path for path in reference.exp.glob("store/*/*.scp") if path.name != "wav.scp"]
-    assert {"feats.scp", "vad.scp", "stats.scp", "ivector.scp", "spk_ivector.scp", "vectors.scp"} <= {p.name for p in tables}
+    assert {"feats.scp", "vad.scp", "stats.scp", "ivector.scp", "spk_ivector.scp", "vectors.scp"} <= {
+        p.name for p in tables
+    }
     for table in tables:
         ours = dict(read_arrays(f"scp:{table}"))
         program = "copy-feats" if next(iter(ours.values())).ndim == 2 else "copy-vector"
@@ -36,7 +38,9 @@ def test_our_ivectors_go_through_kaldis_lda_and_plda(reference, tmp_path):
     run("ivector-compute-lda", "--dim=8", ivectors, f"ark:{train / 'utt2spk'}", tmp_path / "lda")
 
     def projected(table):
-        return f"ark:transform-vec {tmp_path / 'lda'} scp:{vectors / table} ark:- | ivector-normalize-length ark:- ark:- |"
+        return (
+            f"ark:transform-vec {tmp_path / 'lda'} scp:{vectors / table} ark:- | ivector-normalize-length ark:- ark:- |"
+        )
 
     run("ivector-compute-plda", f"ark:{train / 'spk2utt'}", projected("ivectors_train/ivector.scp"), tmp_path / "plda")
     run(
@@ -90,7 +94,9 @@ def test_anyones_embeddings_go_from_the_back_end_to_a_report(tmp_path):
     run("copy-vector", "ark:text", "ark,scp:xvector.ark,xvector.scp", cwd=tmp_path)
     train = {key: speaker for key, speaker in speaker_of.items() if int(speaker[1:]) < 50}
     write_table(tmp_path / "utt2spk", train)
-    write_table(tmp_path / "train.scp", {key: at for key, at in read_table(tmp_path / "xvector.scp").items() if key in train})
+    write_table(
+        tmp_path / "train.scp", {key: at for key, at in read_table(tmp_path / "xvector.scp").items() if key in train}
+    )
     write_groups(tmp_path / "cohort", invert(train))
     write_groups(tmp_path / "enroll", {f"s{n}": [f"s{n}-0", f"s{n}-1"] for n in range(50, 60)})
     pairs = [(m, t, take) for m in range(50, 60) for t in range(50, 60) for take in (2, 3)]

@@ -22,7 +22,8 @@ def two_jobs(reference, tmp_path_factory):
 
 
 @pytest.mark.parametrize(
-    "launcher", [grid.xargs, pytest.param(grid.ssh, marks=grid.needs_ssh), pytest.param(grid.slurm, marks=grid.needs_slurm)]
+    "launcher",
+    [grid.xargs, pytest.param(grid.ssh, marks=grid.needs_ssh), pytest.param(grid.slurm, marks=grid.needs_slurm)],
 )
 def test_every_launcher_gives_the_same_scores(launcher, two_jobs, tmp_path):
     other = two_jobs.at(tmp_path / "exp")
@@ -62,10 +63,14 @@ done"""
 def test_a_failed_job_shows_its_log_and_only_it_runs_again(two_jobs, tmp_path):
     sabotage = 'exec steps/jobs/run.py "${@/steps\\/acc_subspace.py/$WRAPPER}"'
     wrapper = tmp_path / "wrapper"
-    wrapper.write_text('#!/bin/sh\ncase $3 in */acc2.2) echo "the node caught fire"; exit 1;; esac\nexec steps/acc_subspace.py "$@"\n')
+    wrapper.write_text(
+        '#!/bin/sh\ncase $3 in */acc2.2) echo "the node caught fire"; exit 1;; esac\nexec steps/acc_subspace.py "$@"\n'
+    )
     wrapper.chmod(0o755)
     failing = two_jobs.at(tmp_path / "exp")
-    said = failing.refusal("--nj", 2, "--cmd", own_launcher(tmp_path, sabotage), env=os.environ | {"WRAPPER": str(wrapper)})
+    said = failing.refusal(
+        "--nj", 2, "--cmd", own_launcher(tmp_path, sabotage), env=os.environ | {"WRAPPER": str(wrapper)}
+    )
     assert "1 of 2 jobs of `acc2` failed" in said and "the node caught fire" in said
     finished = {log: log.stat().st_mtime_ns for log in failing.exp.glob("store/subspaces-*/log/acc*.1.log")}
     failing.run("--nj", 2)
@@ -86,7 +91,9 @@ def test_a_log_reruns_its_job(tiny):
 def test_a_word_survives_any_launchers_quoting(word):
     quoted = bash_word(word)
     assert quoted.split() == [quoted]
-    assert subprocess.run(["bash", "-c", f"printf %s {quoted}"], capture_output=True, text=True, cwd=ROOT).stdout == word
+    assert (
+        subprocess.run(["bash", "-c", f"printf %s {quoted}"], capture_output=True, text=True, cwd=ROOT).stdout == word
+    )
 
 
 def test_large_accumulators_cap_the_jobs():

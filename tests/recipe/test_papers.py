@@ -11,7 +11,20 @@ from recipes import Tiny
 
 IVECTOR_SYSTEMS = {"fa_ln_lda_wccn", "ppca_lda_wccn", "hybrid", "hybrid_lda_wccn", "hybrid_ln_lda_wccn"}
 IVECTOR_SYSTEMS |= {"hybrid_map_ln_lda_wccn", "fa_from_ppca_ln_lda_wccn"}
-SMALL = ["--num-gauss", 8, "--ivector-dim", 8, "--jfa-rank", 4, "--ivector-iters", 2, "--jfa-iters", 2, "--ubm-iters", 1]
+SMALL = [
+    "--num-gauss",
+    8,
+    "--ivector-dim",
+    8,
+    "--jfa-rank",
+    4,
+    "--ivector-iters",
+    2,
+    "--jfa-iters",
+    2,
+    "--ubm-iters",
+    1,
+]
 
 
 def test_the_demo_runs_every_system(voices, tmp_path):
@@ -25,7 +38,15 @@ def test_the_demo_runs_every_system(voices, tmp_path):
     assert len(list(demo.exp.glob("vectors/tests_*"))) == 5 + len(IVECTOR_SYSTEMS)  # JFA's go by what is removed
 
     record = demo.results()["run"]
-    assert {curve["kind"] for curve in record["training"]} == {"ubm", "fa", "ppca", "speaker", "channel", "phone", "diagonal"}
+    assert {curve["kind"] for curve in record["training"]} == {
+        "ubm",
+        "fa",
+        "ppca",
+        "speaker",
+        "channel",
+        "phone",
+        "diagonal",
+    }
     assert all((np.diff(curve["objective"]) > -1e-4).all() for curve in record["training"])
     assert record["analyses"]["pooled"] and set(record["angles"]["pooled"]) == {"V-U", "V-P", "U-P", "chance"}
     assert all(f"Table {number}" in (demo.exp / "RESULTS.md").read_text() for number in range(1, 8))

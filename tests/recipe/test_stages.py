@@ -21,7 +21,9 @@ KILLS = 20
 
 def start(tiny, *options):
     command = [ROOT / "run.sh", *tiny.words(*options)]
-    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, start_new_session=True)
+    return subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, start_new_session=True
+    )
 
 
 def processes_of(exp):

@@ -25,7 +25,16 @@ def test_the_loops_train_what_the_recipe_trains(reference, tmp_path):
     assert "other settings" in refusal("steps/train_ubm.py", exp / "features/train/feats.scp", ubm)
 
     run("steps/init_subspace.py", "--rank", 10, exp / "ubm/pooled/final.npz", tmp_path / "0.npz")
-    run("steps/train_subspace.py", "--iters", 2, "--nj", 3, tmp_path / "0.npz", exp / "stats/train/stats.scp", tmp_path / "t")
+    run(
+        "steps/train_subspace.py",
+        "--iters",
+        2,
+        "--nj",
+        3,
+        tmp_path / "0.npz",
+        exp / "stats/train/stats.scp",
+        tmp_path / "t",
+    )
     ours, theirs = (load_model(d / "final.npz", Subspace).model for d in (tmp_path / "t", exp / "subspaces/fa"))
     assert plain.relative_error(ours.loadings, theirs.loadings) < 1e-4
 
@@ -46,7 +55,10 @@ def test_a_damaged_model_is_an_error_or_whole(tmp_path):
     np.testing.assert_array_equal(np.load(path)["means"], GMM.means)
     refused = 0
     for place in range(len(whole)):
-        for damaged in (whole[:place], whole[:place] + bytes([whole[place] ^ random.integers(1, 256)]) + whole[place + 1 :]):
+        for damaged in (
+            whole[:place],
+            whole[:place] + bytes([whole[place] ^ random.integers(1, 256)]) + whole[place + 1 :],
+        ):
             path.write_bytes(damaged)
             try:
                 np.testing.assert_equal(vars(load_model(path, Gmm).model), vars(GMM))

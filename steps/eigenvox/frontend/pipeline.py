@@ -52,7 +52,9 @@ class FrontEnd:
         match self.settings.feature_norm:
             case "none":
                 return frames
-            case "mean":
+            case "gain":
+                return np.hstack([normalise.subtract_mean(frames[:, :1]), frames[:, 1:]])
+            case "mean" | "by_length":
                 return normalise.subtract_mean(frames)
             case "mean_variance":
                 return normalise.standardise(frames)

@@ -18,6 +18,7 @@ from eigenvox.models.subspace import Subspace, concatenate
 from eigenvox.settings import JfaSettings
 
 COSINE_RELEVANCE = 2
+COMPRESSION = 0.4  # 0 leaves each Gaussian's offset as it is, and 1 gives all one length
 ML_COUNT_FLOOR = 1  # frames; a Gaussian that saw none has no maximum-likelihood mean
 
 
@@ -48,7 +49,7 @@ class Jfa:
     def tests(self, stats: Stats) -> Array:
         residual = self._removed.remove(stats) if self._removed else stats
         if self.settings.jfa_scoring == "cosine":
-            return length_normalise(flat(residual.sums / np.sqrt(residual.counts + COSINE_RELEVANCE)))
+            return length_normalise(flat(_evened(residual)))
         return flat(residual.sums) / stats.counts.sum(axis=1)
 
     @cached_property
@@ -78,3 +79,10 @@ class Jfa:
             return stats
         share = 1 / (1 + stats.counts * self._variances)
         return Stats(stats.counts * share, stats.sums * share)
+
+
+def _evened(stats: Stats) -> Array:
+    """s / √N has the same noise in every Gaussian. A few far-off ones must not decide a cosine, so they are drawn in."""
+    offsets = stats.sums / np.sqrt(stats.counts + COSINE_RELEVANCE)
+    offsets /= (np.vecdot(offsets, offsets)[:, :, None] + 1e-8) ** (COMPRESSION / 2)
+    return offsets

@@ -25,7 +25,7 @@ from eigenvox.recipe.corpus import PARTS, Corpus, checked_data, fingerprint
 from eigenvox.recipe.launcher import STEPS, Launcher
 from eigenvox.recipe.plan import Plan
 from eigenvox.recipe.products import STAGE_OF, STAGES, Product, Store, digest, file_digest, follow_move
-from eigenvox.recipe.sizing import AUTOMATIC, sized
+from eigenvox.recipe.sizing import left_open, sized
 from eigenvox.settings import SystemSettings
 from eigenvox.sizes import GIB
 from eigenvox.system import roles_of
@@ -185,8 +185,7 @@ class Experiment:
         chosen = [
             f"--{name.replace('_', '-')} {getattr(plan.systems[system], name)}"
             for system, asked in self.systems.items()
-            for name in AUTOMATIC
-            if not getattr(asked, name)
+            for name in left_open(asked)
         ]
         sizing = [f"Chosen from the data: {' '.join(dict.fromkeys(chosen))}"] if chosen else []
         return list(
