@@ -64,6 +64,9 @@ class Tiny:
     def scores(self, system="final"):
         return np.array([float(line.split()[2]) for line in self.text(system).splitlines()])
 
+    def names(self, folder):
+        return {path.name for path in (self.exp / folder).iterdir()}
+
     def results(self):
         return json.loads((self.exp / "results.json").read_text())
 

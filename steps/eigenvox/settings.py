@@ -205,7 +205,7 @@ class RunSettings(JobSettings):
     systems: Annotated[str, "run only these systems, joined by commas"] = ""
     final: Annotated[str, "the main system, if not the first; several, joined by commas, are fused"] = ""
     calibrate: Annotated[bool, "make scores/final log-likelihood ratios"] = False
-    calibration_folds: Annotated[int, "folds of training speakers for cross-fitting", Range(2, 20)] = 3
+    calibration_folds: Annotated[int, "of training speakers, for cross-fitting; 0 follows the data", Range(0, 20)] = 0
     dev: Annotated[Path | None, "holds enroll/, test/ and trials to calibrate on, in place of folds"] = None
     channel: Annotated[int, "the audio channel, from 1, where segments names none", Range(0)] = 0
     use_feats: Annotated[bool, "read Kaldi's feats.scp even where there is a wav.scp"] = False

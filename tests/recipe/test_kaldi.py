@@ -107,7 +107,8 @@ def test_anyones_embeddings_go_from_the_back_end_to_a_report(tmp_path):
         "apply_backend.py backend.npz scp:xvector.scp ark:tests",
         "apply_backend.py --spk2utt cohort backend.npz scp:train.scp ark:cm",
         "apply_backend.py backend.npz scp:train.scp ark:ct",
-        "score_trials.py --score-norm as --models ark:models --tests ark:tests --cohort-models ark:cm --cohort-tests ark:ct trials scores",
+        "score_trials.py --score-norm as --models ark:models --tests ark:tests "
+        "--cohort-models ark:cm --cohort-tests ark:ct trials scores",
     ):
         run(*f"steps/{command}".split(), cwd=tmp_path)
     assert eer_of(tmp_path / "trials", tmp_path / "scores", tmp_path) < 5

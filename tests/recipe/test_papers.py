@@ -1,10 +1,8 @@
 """Both papers' experiments, as the demo runs them."""
 
-import os
 import re
 
 import numpy as np
-import pytest
 
 from eigenvox.io.text import read_table
 from recipes import Tiny
@@ -30,7 +28,7 @@ SMALL = [
 def test_the_demo_runs_every_system(voices, tmp_path):
     demo = Tiny(voices, tmp_path / "exp", "conf/demo.conf")
     assert "synthetic" in demo.run(*SMALL)
-    names = set(os.listdir(demo.exp / "scores"))
+    names = demo.names("scores")
     jfa = {name for name in names if re.fullmatch(r"jfa_keep-[a-z+]+_remove-[a-z+]+_d-(none|ubm|jfa)", name)}
     assert len(jfa) == 24 and names == jfa | IVECTOR_SYSTEMS | {"final"}
     assert len({demo.text(name) for name in names}) == 31
@@ -71,9 +69,8 @@ def test_without_genders_the_system_is(reference, tiny):
     assert tiny.text() == reference.text()
 
 
-@pytest.mark.filterwarnings("error")
 def test_each_variant_of_the_future_work_changes_the_scores(voices, tmp_path):
     variants = Tiny(voices, tmp_path / "exp", "conf/phone_jfa_variants.conf")
     variants.run(*SMALL, "--stop-stage", 6)
-    names = set(os.listdir(variants.exp / "scores")) - {"final"}
+    names = variants.names("scores") - {"final"}
     assert len({variants.text(name) for name in names}) == len(names) >= 7

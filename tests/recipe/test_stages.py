@@ -84,7 +84,7 @@ def test_systems_that_are_gone_are_not_reported(tiny):
     assert set(tiny.results()["systems"]) == {"ivector", "cosine", "final"}
     tiny.run("--stage", 6)
     assert set(tiny.results()["systems"]) == {"ivector", "final"}
-    assert sorted(os.listdir(tiny.exp / "scores")) == ["final", "ivector", "mine"]
+    assert tiny.names("scores") == {"final", "ivector", "mine"}
 
 
 def test_a_variant_shares_what_it_does_not_change(reference, tmp_path):
@@ -175,7 +175,7 @@ def test_a_large_corpus_stores_no_statistics_but_for_its_subspaces(reference, ti
     tiny.run("--max-stats-gib", 0, "--max-subspace-utts", 144, "--exp", tiny.exp / "all")
     assert_close(tiny.at(tiny.exp / "all").scores(), reference.scores())
     tiny.run("--max-stats-gib", 0, "--max-subspace-utts", 40, "--exp", tiny.exp / "some")
-    assert os.listdir(tiny.exp / "some/stats") == ["train"]
+    assert tiny.names("some/stats") == {"train"}
     assert len(list(read_arrays(f"scp:{tiny.exp / 'some/stats/train/stats.scp'}"))) == 40
 
 

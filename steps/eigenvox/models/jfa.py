@@ -82,7 +82,7 @@ class Jfa:
 
 
 def _evened(stats: Stats) -> Array:
-    """s / √N has the same noise in every Gaussian. A few far-off ones must not decide a cosine, so they are drawn in."""
+    """s / √N has the same noise in every Gaussian. Far-off ones are drawn in, so a few cannot decide a cosine."""
     offsets = stats.sums / np.sqrt(stats.counts + COSINE_RELEVANCE)
     offsets /= (np.vecdot(offsets, offsets)[:, :, None] + 1e-8) ** (COMPRESSION / 2)
     return offsets

@@ -11,6 +11,7 @@ from eigenvox.settings import POOLED, Perturbation
 
 FEWEST_IN_A_FOLD = 2
 FEWEST_WITH_SESSIONS = 8  # with fewer such speakers, targets are drawn within sessions too
+HOURS_FOR_TWO_FOLDS = 3  # with less, models trained on half would say too little about the whole
 PLENTY, SPARED = 1000, 200  # with plenty of speakers, a few are held out for good and nothing is trained twice
 MODEL_SECONDS = 30
 SESSIONS_EACH, TESTS_EACH = 4, 24  # of a speaker
@@ -44,7 +45,8 @@ def hold_out(pool: Selection, folds: int, seed: int) -> HeldOut:
             "Too few training speakers are known to have two sessions (train/utt2session), "
             "so calibration has to guess how much a new session changes a voice."
         )
-    folds = min(folds, len(usable) // FEWEST_IN_A_FOLD)
+    folds = folds or (2 if part.facts["hours"] >= HOURS_FOR_TWO_FOLDS else 3)
+    folds = min(max(folds, 2), len(usable) // FEWEST_IN_A_FOLD)
     if folds < 2:
         raise EigenvoxError(
             f"calibration needs {2 * FEWEST_IN_A_FOLD} training speakers with two utterances or more, "
