@@ -14,8 +14,8 @@ from support import ROOT, refusal, run
 ROUNDING = 0.01  # of the scores' standard deviation: what another split into jobs may change
 
 
-def make_voices(directory):
-    sizes = ["--train-speakers=16", "--eval-speakers=6"]
+def make_voices(directory, *options):
+    sizes = ["--train-speakers=16", "--eval-speakers=6", *options]
     run("local/make_demo.py", *sizes, directory, env=os.environ | {"PYTHONPATH": str(ROOT / "steps")})
     return directory
 

@@ -12,4 +12,4 @@ ruff check steps local tests
 ruff format --check steps local tests
 python3 -m mypy
 find ./*.sh steps local tests -name '*.sh' -exec shellcheck --external-sources .ci/run {} +
-python3 -m pytest --numprocesses 2 "$@"
+python3 -m pytest --numprocesses 2 --dist loadgroup "$@"

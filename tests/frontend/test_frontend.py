@@ -10,12 +10,13 @@ from scipy.stats import norm
 
 from eigenvox.errors import EigenvoxError
 from eigenvox.frontend import normalise, speech
+from eigenvox.frontend.augment import perturbed
 from eigenvox.frontend.deltas import with_deltas
 from eigenvox.frontend.mfcc import Mfcc, filterbank
 from eigenvox.frontend.pipeline import FrontEnd
 from eigenvox.frontend.timing import frame_centres, inside, nearest_span
 from eigenvox.io.alignments import Span
-from eigenvox.settings import FeatureSettings
+from eigenvox.settings import FeatureSettings, Perturbation
 
 WIDE = FeatureSettings()
 PAPER = FeatureSettings(sample_rate=8000, num_mel_bins=40, num_ceps=22, high_freq=-200)
@@ -135,3 +136,27 @@ def test_times_find_their_spans():
     spans, times = [Span(0.1, 0.3, "a"), Span(0.3, 0.4, "b"), Span(0.8, 1, "c")], np.array([0, 0.2, 0.3, 0.55, 0.65, 2])
     assert nearest_span(times, spans).tolist() == [0, 0, 1, 1, 2, 2]
     assert inside(times, spans).tolist() == [False, True, True, False, False, False]
+
+
+def test_the_band_floor_follows_the_gain_and_hides_faint_noise():
+    floored = replace(WIDE, band_floor=0.06)
+    loud, quiet = (FrontEnd(floored)(gain * bursts()).frames for gain in (1, 1e-3))
+    np.testing.assert_allclose(loud, quiet, atol=1e-3)
+    spreads = [Mfcc(settings)(bursts())[0][:90].std(axis=0).mean() for settings in (floored, WIDE)]
+    assert spreads[0] < spreads[1] / 20
+
+
+def test_linear_filters_put_a_tone_in_its_band():
+    bank = filterbank(FeatureSettings(filter_scale="linear", num_mel_bins=15, low_freq=0, high_freq=0))
+    assert bank[:, 3000 * 512 // 16000].tolist() == [0] * 5 + [1] + [0] * 9
+    np.testing.assert_allclose(bank.sum(axis=0)[16:-16], 1)
+
+
+def test_a_perturbed_copy_depends_on_its_key_alone():
+    settings, samples = Perturbation(shortest_crop=1, longest_crop=4, augment_share=1), bursts()
+    copies = [perturbed(samples, 16000, f"key{number}", settings) for number in range(40)]
+    np.testing.assert_array_equal(copies[0], perturbed(samples, 16000, "key0", settings))
+    lengths = np.array([len(copy) / 16000 for copy in copies])
+    assert 1 <= lengths.min() < 1.3 and 3 < lengths.max() <= 4
+    likeness = np.array([np.corrcoef(copy, samples[: len(copy)])[0, 1] for copy in copies if len(copy) > 20000])
+    assert likeness.min() > 0.3 and likeness.max() < 0.999

@@ -108,3 +108,15 @@ def test_planted_v_u_p_and_d_are_recovered_from_one_set_of_statistics(tmp_path):
     residuals = regrouped(tmp_path, stats, keys.reshape(speakers, -1), None, [found_v, found_u])
     found_d = plain.trained(Diagonal(np.full(SHAPE, 0.01)), residuals, 6)
     assert plain.relative_error(found_d.variances, d2) < 0.15
+
+
+def test_cosine_vectors_match_the_plain_version():
+    random = np.random.default_rng(3)
+    u, stats = loadings(random, 2), plain.sample_stats(random, random.standard_normal((3, *SHAPE)))
+    jfa = Jfa(None, Subspace(u), None, JfaSettings(removal_scale=0.03, jfa_scoring="cosine"))
+    matrix = u.reshape(DIM, -1).astype(float)
+    for found, (counts, sums) in zip(jfa.models(stats), plain.observations(stats), strict=True):
+        channel = matrix @ plain.factor_posterior(matrix, 0.03 * counts, 0.03 * sums)[0]
+        offsets = ((sums - counts * channel) / np.sqrt(counts + 2)).reshape(SHAPE)
+        wanted = (offsets / np.linalg.norm(offsets, axis=1, keepdims=True) ** 0.4).ravel()
+        assert plain.relative_error(found, wanted / np.linalg.norm(wanted)) < 1e-4
