@@ -17,15 +17,11 @@ from eigenvox.io.text import read_lines
 from sheet import Row, listed_utterances
 
 LINE = re.compile(
-    r"(?P<file>.+?\.sph)\s+(?P<channel>\S+)\s+(?P<speaker>\S+)\s+(?P<gender>\S+)(\s+(?P<session>\S+))?",
-    re.IGNORECASE,
+    r"(?P<file>.+?\.sph)\s+(?P<channel>\S+)\s+(?P<speaker>\S+)\s+(?P<gender>\S+)(\s+(?P<session>\S+))?", re.IGNORECASE
 )
 
 
-def main(
-    calls: Annotated[Path, "the list"],
-    out: Annotated[Path, "the Kaldi data directory to write"],
-) -> None:
+def main(calls: Annotated[Path, "the list"], out: Annotated[Path, "the Kaldi data directory to write"]) -> None:
     utterances = listed_utterances(calls, read_calls(calls))
     if not utterances:
         raise EigenvoxError(f"{calls} lists no recording")

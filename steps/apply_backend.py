@@ -1,19 +1,17 @@
 #!/usr/bin/env python3
 """Turn embeddings into test vectors or, with --spk2utt, into model vectors. A score is the product of the two."""
 
-from itertools import islice
 from pathlib import Path
 from typing import Annotated
 
 import numpy as np
 
 from eigenvox.backend.embedding import Backend
+from eigenvox.backend.transforms import in_batches
 from eigenvox.cli import run
-from eigenvox.io.archives import provenance, read_vectors, write_arrays
-from eigenvox.io.embeddings import read_enrolments
+from eigenvox.io.archives import provenance, write_arrays
+from eigenvox.io.embeddings import Embeddings
 from eigenvox.io.models import load_model
-
-BATCH = 4096
 
 
 def main(
@@ -25,12 +23,14 @@ def main(
 ) -> None:
     stored = load_model(backend, Backend)
     stored.require(provenance(embeddings), embeddings)
-    entries = read_enrolments(embeddings, spk2utt) if spk2utt else zip(*read_vectors(embeddings), strict=True)
+    table = Embeddings(embeddings)
     with write_arrays(vectors, {**stored.origin, "backend": stored.identity}) as write:
-        while batch := dict(islice(entries, BATCH)):
-            inputs = list(batch.values())
-            made = stored.model.models(inputs) if spk2utt else stored.model.tests(np.stack(inputs))
-            for key, vector in zip(batch, made.astype(np.float32), strict=True):
+        if spk2utt:
+            for speaker, own in table.by_speaker(spk2utt):
+                write(speaker, stored.model.models([own])[0].astype(np.float32))
+            return
+        for rows, batch in in_batches(table):
+            for key, vector in zip(table.keys[rows], stored.model.tests(batch).astype(np.float32), strict=True):
                 write(key, vector)
 
 

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from eigenvox.cli import run
 from eigenvox.io.archives import provenance, write_arrays
-from eigenvox.io.embeddings import read_enrolments
+from eigenvox.io.embeddings import Embeddings
 from eigenvox.io.text import write_table
 
 
@@ -18,7 +18,7 @@ def main(
 ) -> None:
     counts = {}
     with write_arrays(spk_ivectors, provenance(ivectors)) as write:
-        for speaker, vectors in read_enrolments(ivectors, spk2utt):
+        for speaker, vectors in Embeddings(ivectors).by_speaker(spk2utt):
             write(speaker, vectors.mean(axis=0))
             counts[speaker] = len(vectors)
     write_table(num_utts, counts)

@@ -61,13 +61,7 @@ def main(
 
     speakers = evaluation.bootstrap.speakers if evaluation.bootstrap else None
     entries = {name: systems[aliases.get(name, name)].entry() for name in [*systems, *aliases]}
-    results = {
-        "main": main_name,
-        **evaluation.counts(ALL),
-        "speakers": speakers,
-        "systems": entries,
-        "run": record,
-    }
+    results = {"main": main_name, **evaluation.counts(ALL), "speakers": speakers, "systems": entries, "run": record}
     write_report(out_dir, report(systems, main_name, speakers, record, layouts), results)
     print(plain(results_table(systems, main_name)))
 

@@ -20,10 +20,7 @@ def main(
     subspaces = {
         name: load_model(path, Subspace).model for name, path in zip("VUP", (speaker, channel, phone), strict=True)
     }
-    write_json(
-        angles,
-        angle_table({name: model.loadings.reshape(-1, model.rank) for name, model in subspaces.items()}),
-    )
+    write_json(angles, angle_table({name: model.loadings.reshape(-1, model.rank) for name, model in subspaces.items()}))
 
 
 if __name__ == "__main__":

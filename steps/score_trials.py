@@ -45,11 +45,7 @@ def main(
     settings: ScoreSettings,
 ) -> None:
     normalised = settings.score_norm != "none"
-    needed = [
-        tables.models,
-        tables.tests,
-        *([tables.cohort_models, tables.cohort_tests] if normalised else []),
-    ]
+    needed = [tables.models, tables.tests, *([tables.cohort_models, tables.cohort_tests] if normalised else [])]
     if not tables.models or len({len(given) for given in needed}) > 1:
         raise EigenvoxError("each partition needs --models and --tests, and to normalise, both cohort tables")
     listed = read_trials(trials)

@@ -9,7 +9,8 @@ import numpy as np
 from eigenvox.backend.embedding import UNLABELLED, train_backend
 from eigenvox.cli import run
 from eigenvox.errors import EigenvoxError
-from eigenvox.io.archives import provenance, read_vectors
+from eigenvox.io.archives import provenance
+from eigenvox.io.embeddings import Embeddings
 from eigenvox.io.models import save_model
 from eigenvox.io.text import read_table
 from eigenvox.settings import BackendSettings
@@ -22,7 +23,8 @@ def main(
     *,
     settings: BackendSettings,
 ) -> None:
-    keys, vectors = read_vectors(embeddings)
+    vectors = Embeddings(embeddings)
+    keys = vectors.keys
     if len(keys) < 2:
         raise EigenvoxError(f"a back end needs two embeddings or more, and {embeddings} holds {len(keys)}")
     speaker_of = read_table(utt2spk)

@@ -16,8 +16,7 @@ from eigenvox.models.subspace import Subspace
 
 
 def main(
-    model: Annotated[Path, "the current model"],
-    *paths: Annotated[Path, "accumulators, then the model to write"],
+    model: Annotated[Path, "the current model"], *paths: Annotated[Path, "accumulators, then the model to write"]
 ) -> None:
     *accumulators, updated = paths
     stored: Stored[Gmm | Subspace | Ppca | Diagonal] = load_model(model, Gmm, Subspace, Ppca, Diagonal)

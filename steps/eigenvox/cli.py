@@ -72,10 +72,7 @@ def refuse_unknown(words: Sequence[str], options: Sequence[Option]) -> None:
 def _arguments(main: Callable[..., None], words: list[str], prog: str) -> tuple[list[Any], dict[str, Any]]:
     description = inspect.getdoc(main) or inspect.getdoc(inspect.getmodule(main))
     parser = argparse.ArgumentParser(
-        prog,
-        description=description,
-        formatter_class=argparse.RawDescriptionHelpFormatter,
-        allow_abbrev=False,
+        prog, description=description, formatter_class=argparse.RawDescriptionHelpFormatter, allow_abbrev=False
     )
     parser.add_argument("--config", metavar="PATH", help="a file of --name=value lines; the command line wins")
     parameters = inspect.signature(main).parameters.values()

@@ -50,8 +50,7 @@ def posteriors(shape: Shape, seconds: float, longest: float = 0) -> Cost:
 def ubm_growth(shape: Shape, frames_each: int, iterations: int) -> Cost:
     frames = shape.gaussians * frames_each
     return Cost(
-        posteriors(shape, frames / FRAMES_A_SECOND).seconds * (iterations + 2),
-        INTERPRETER + 20 * frames * shape.dim,
+        posteriors(shape, frames / FRAMES_A_SECOND).seconds * (iterations + 2), INTERPRETER + 20 * frames * shape.dim
     )
 
 
@@ -77,7 +76,7 @@ def ppca_iteration(shape: Shape, rank: int, count: int) -> Cost:
 
 
 def backend(dim: int, count: int) -> Cost:
-    return Cost(0.2 + 20 * count * dim**2 / FLOPS, INTERPRETER + count * (40 * dim + 400))
+    return Cost(0.2 + 20 * count * dim**2 / FLOPS, INTERPRETER + 200 * MIB + 600 * count)
 
 
 def scoring(dim: int, models: int, trials: int) -> Cost:

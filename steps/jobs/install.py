@@ -103,12 +103,7 @@ def install_beside_library(part: str) -> None:
         write_script("eigenvox", f"exec {shlex.quote(sys.executable)} -P -c {shlex.quote(RUN_COMMAND)}")
     elif part == "phones" and not importlib.util.find_spec("pocketsphinx"):
         requirements = [line.partition(";") for line in importlib.metadata.requires("eigenvox") or []]
-        command = [
-            sys.executable,
-            *PIP,
-            "install",
-            *(name for name, _, marker in requirements if part in marker),
-        ]
+        command = [sys.executable, *PIP, "install", *(name for name, _, marker in requirements if part in marker)]
         say(f"installing the phone loop into {sys.prefix}")
         if not succeeds(*command):
             sys.exit(f"setup_env.sh: the phone loop needs the package pocketsphinx. Install it in {sys.prefix}.")

@@ -55,12 +55,7 @@ def ask(*command: str, script: str = "") -> subprocess.CompletedProcess[str]:
     variables = {name: value for name, value in os.environ.items() if not name.startswith(("SQUEUE_", "SCANCEL_"))}
     try:
         return subprocess.run(
-            command,
-            input=script,
-            capture_output=True,
-            errors="surrogateescape",
-            env=variables,
-            start_new_session=True,
+            command, input=script, capture_output=True, errors="surrogateescape", env=variables, start_new_session=True
         )
     except FileNotFoundError:
         raise LaunchError(f"{command[0]} was not found. Run this on a host that submits to Slurm.") from None

@@ -28,13 +28,7 @@ WHY_LOST = "ssh could not reach the host or lost it, or the host does not see th
 def ssh_command(batch: Batch) -> list[str]:
     """The user's options come first, since ssh keeps the first value that it is given."""
     configs = [f"-F{path}" for path in batch.take("--ssh-config")]
-    return [
-        "ssh",
-        "-T",
-        *configs,
-        *(f"-o{option}" for option in batch.take("--ssh-option") + SSH_DEFAULTS),
-        "--",
-    ]
+    return ["ssh", "-T", *configs, *(f"-o{option}" for option in batch.take("--ssh-option") + SSH_DEFAULTS), "--"]
 
 
 def count_cores(ssh: list[str], host: str, where: str) -> str:

@@ -20,6 +20,10 @@ def planted(speakers, most=6, seed=0):
     return voices[labels] + random.multivariate_normal(np.zeros(DIM), within, len(labels)), labels, between, within
 
 
+def classes_of(vectors, labels):
+    return Classes.of((vectors[start:][:17], labels[start:][:17]) for start in range(0, len(labels), 17))
+
+
 def log_likelihood(vectors, between, within):
     """Of one speaker's vectors together."""
     count = len(vectors)
@@ -30,14 +34,14 @@ def log_likelihood(vectors, between, within):
 def test_whitening_gives_the_identity():
     vectors = planted(100)[0] + 3
     mean, matrix = whitening(vectors)
-    np.testing.assert_allclose(np.cov((vectors - mean) @ matrix, rowvar=False, bias=True), np.eye(DIM), atol=1e-9)
+    np.testing.assert_allclose(np.cov((vectors - mean) @ matrix, rowvar=False), np.eye(DIM), atol=1e-9)
 
 
 def test_lda_solves_the_generalised_eigenproblem():
     vectors, labels, _, _ = planted(100)
     means = np.array([vectors[labels == speaker].mean(axis=0) for speaker in range(100)])
     _, axes = eigh(np.cov(means, rowvar=False), np.cov(vectors - means[labels], rowvar=False))
-    assert subspace_angles(lda(Classes.of(vectors, labels), 2, 0), axes[:, -2:]).max() < 1e-6
+    assert subspace_angles(lda(classes_of(vectors, labels), 2, 0), axes[:, -2:]).max() < 1e-6
 
 
 def test_the_cosine_after_wccn_is_equation_27():
@@ -61,14 +65,14 @@ def test_a_plda_iteration_matches_the_plain_version():
         between += (covariance + np.outer(mean, mean)) / 40
         within += (len(own) * covariance + (own - mean).T @ (own - mean)) / len(vectors)
         likelihood += log_likelihood(own, *start) / len(vectors)
-    found, objective = plda.improve(start, Classes.of(vectors, labels))
+    found, objective = plda.improve(start, classes_of(vectors, labels))
     np.testing.assert_allclose(found, [between, within], atol=1e-9)
     assert objective - DIM / 2 * np.log(2 * np.pi) == pytest.approx(likelihood)
 
 
 def test_plda_recovers_planted_covariances_and_its_objective_never_falls():
     vectors, labels, between, within = planted(4000)
-    classes, objectives = Classes.of(vectors, labels), []
+    classes, objectives = classes_of(vectors, labels), []
     found = plda.Covariances(np.eye(DIM), np.eye(DIM))
     for _ in range(40):
         found, objective = plda.improve(found, classes)

@@ -77,10 +77,7 @@ def vectors(out: Path, dim: int, models: int, tests: int, sparse: bool) -> None:
     write_table(out / "utt2spk", {key: f"s{number // 8:06}" for number, key in enumerate(keys)})
     write_table(out / "spk2utt", {f"s{n:06}": " ".join(keys[8 * n : 8 * n + 8]) for n in range(len(others))})
     table("cohort", "c", rng.standard_normal((200, dim)))
-    model_keys, test_keys = (
-        table("models", "m", speakers),
-        table("tests", "t", speakers[np.arange(tests) % models]),
-    )
+    model_keys, test_keys = (table("models", "m", speakers), table("tests", "t", speakers[np.arange(tests) % models]))
     write_table(out / "model2utt", {key: key for key in model_keys})
     with (out / "trials").open("w") as trials:
         for number, model in enumerate(model_keys):

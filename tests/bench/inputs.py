@@ -83,11 +83,5 @@ def wav_scp(bench: Bench, rate: int, length: int) -> Path:
 def segmented(bench: Bench, count: int, length: float) -> Path:
     recording = audio(bench, 16000) / f"{bench.scale.recording_seconds}s-0.wav"
     return generated(
-        bench,
-        "segmented",
-        voices=voices(bench),
-        recording=recording,
-        count=count,
-        length=length,
-        recordings=20,
+        bench, "segmented", voices=voices(bench), recording=recording, count=count, length=length, recordings=20
     )

@@ -16,10 +16,7 @@ from eigenvox.errors import EigenvoxError
 from eigenvox.recipe.launcher import FILE_BYTES_A_SECOND, Launcher
 from eigenvox.settings import JobSettings, SystemSettings
 
-CORPORA = {
-    "the paper's 1,480 h": (1480, 44_400),
-    "VoxCeleb2, 2,300 h": (2300, 1_090_000),
-}  # hours, utterances
+CORPORA = {"the paper's 1,480 h": (1480, 44_400), "VoxCeleb2, 2,300 h": (2300, 1_090_000)}  # hours, utterances
 CORES = (1, 16, 200)
 DICTIONARIES = {"FA": sizes.fa_iteration, "PPCA": sizes.ppca_iteration}
 COLUMNS = (

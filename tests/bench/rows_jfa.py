@@ -77,10 +77,7 @@ def scoring(bench: Bench) -> Iterator[Result]:
     with (out / "trials").open("w") as trials:
         trials.writelines(f"m{model:06} u{test:06}\n" for model in range(models) for test in range(tests))
     apply = ["steps/apply_jfa.py", f"--remove={inputs.subspace(bench, 'fa', s.channel_rank)}"]
-    enrol = [
-        f"--keep={inputs.subspace(bench, 'fa', s.speaker_rank)}",
-        f"--spk2utt={_groups(bench, 'm', models, 1)}",
-    ]
+    enrol = [f"--keep={inputs.subspace(bench, 'fa', s.speaker_rank)}", f"--spk2utt={_groups(bench, 'm', models, 1)}"]
     tables = [f"--models=ark:{out}/models", f"--tests=ark:{out}/tests"]
     ours = bench.ours(
         [*apply, *enrol, inputs.stats(bench, models), f"ark:{out}/models"],

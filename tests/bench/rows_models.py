@@ -29,8 +29,7 @@ def ubm(bench: Bench) -> Iterator[Result]:
     s, out = bench.scale, bench.scratch
     model, dubm, feats = inputs.ubm(bench), inputs.dubm(bench), inputs.feats(bench, s.ubm_utterances)
     ours = bench.ours(
-        ["steps/acc_ubm.py", model, feats, out / "acc"],
-        ["steps/update_model.py", model, out / "acc", out / "1.npz"],
+        ["steps/acc_ubm.py", model, feats, out / "acc"], ["steps/update_model.py", model, out / "acc", out / "1.npz"]
     )
     accumulate = [dubm, feats, out / "kaldi.acc"]
     update = ["gmm-global-est", "--remove-low-count-gaussians=false", dubm, out / "kaldi.acc", out / "1.dubm"]

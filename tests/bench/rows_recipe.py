@@ -33,16 +33,7 @@ def _run(bench: Bench, data: Path, *options: object, by: str = "cpu") -> tuple[U
 
 def _ivector_conf(bench: Bench) -> list[object]:
     gaussians, rank, lda = bench.scale.recipe_sizes
-    return [
-        "--config",
-        "conf/ivector.conf",
-        "--num-gauss",
-        gaussians,
-        "--ivector-dim",
-        rank,
-        "--lda-dim",
-        lda,
-    ]
+    return ["--config", "conf/ivector.conf", "--num-gauss", gaussians, "--ivector-dim", rank, "--lda-dim", lda]
 
 
 def _eer(results: dict[str, Any]) -> float:

@@ -34,23 +34,14 @@ def plda(bench: Bench) -> Iterator[Result]:
     ours = bench.ours(
         [*apply, models, f"ark:{out}/m", f"--spk2utt={vectors}/model2utt"],
         [*apply, tests, f"ark:{out}/t"],
-        [
-            "steps/score_trials.py",
-            f"--models=ark:{out}/m",
-            f"--tests=ark:{out}/t",
-            out / "pairs",
-            out / "scores",
-        ],
+        ["steps/score_trials.py", f"--models=ark:{out}/m", f"--tests=ark:{out}/t", out / "pairs", out / "scores"],
     )
     peer = bench.kaldi(["ivector-plda-scoring", out / "plda", models, tests, out / "pairs", out / "kaldi"])
     yield Result("PLDA scoring, text to text", _amount(bench, *bench.scale.plda_trials), ours, peer, target=5)
 
 
 def score_norm(bench: Bench) -> Iterator[Result]:
-    vectors, amount = (
-        inputs.vectors(bench, *bench.scale.plda_trials),
-        _amount(bench, *bench.scale.plda_trials),
-    )
+    vectors, amount = (inputs.vectors(bench, *bench.scale.plda_trials), _amount(bench, *bench.scale.plda_trials))
     cohort = [f"--cohort-{side}=ark:{vectors}/cohort.ark" for side in ("models", "tests")]
     note = f"a cohort of 200; plain scoring takes {_score(bench, vectors).cpu:.2f} s"
     for norm in ("zt", "as"):
@@ -73,20 +64,14 @@ def kcca(bench: Bench) -> Iterator[Result]:
 
 
 def many_trials(bench: Bench) -> Iterator[Result]:
-    vectors, amount = (
-        inputs.vectors(bench, *bench.scale.many_trials),
-        _amount(bench, *bench.scale.many_trials),
-    )
+    vectors, amount = (inputs.vectors(bench, *bench.scale.many_trials), _amount(bench, *bench.scale.many_trials))
     yield Result("scoring many trials", amount, _score(bench, vectors), most_mib=2 * JOB_MIB)
     yield Result("evaluating many trials", amount, _evaluate(bench, vectors), most_mib=2 * JOB_MIB)
 
 
 def sparse(bench: Bench) -> Iterator[Result]:
     count = bench.scale.sparse_models
-    vectors, amount = (
-        inputs.vectors(bench, count, count, sparse=True),
-        f"{count:,} models and tests, ten trials each",
-    )
+    vectors, amount = (inputs.vectors(bench, count, count, sparse=True), f"{count:,} models and tests, ten trials each")
     note = f"the whole score matrix would take {4 * count**2 / 2**20:,.0f} MiB"
     yield Result("scoring a sparse list", amount, _score(bench, vectors), most_mib=JOB_MIB, note=note)
     yield Result("evaluating a sparse list", amount, _evaluate(bench, vectors), most_mib=2 * JOB_MIB)

@@ -41,14 +41,7 @@ def test_phones_from_htk_files(corpus):
 
 
 def test_bad_marks(corpus):
-    lines = [
-        "a1 1 0 0.5 AA1_B",
-        "a1 1 0.5 0.1 Qx",
-        "a1 1 -1 1 S",
-        "a2 1 0,5 1 S",
-        "b1 1 0 30 S",
-        "b2 A 0 1 S",
-    ]
+    lines = ["a1 1 0 0.5 AA1_B", "a1 1 0.5 0.1 Qx", "a1 1 -1 1 S", "a2 1 0,5 1 S", "b1 1 0 30 S", "b2 A 0 1 S"]
     corpus.write("train/phones.ctm", *lines, "b2 B 0 1 Qx")
     corpus.write("test/speech.ctm", "stranger 1 0 1 hello")
     expected = {

@@ -40,12 +40,7 @@ def full(tmp_path_factory):
     truth = write_experiment(directory, separations)
     shutil.copy(directory / "scores/hybrid", directory / "scores/final")
     write_record(directory / "run.json", final="hybrid", title=ODD_NAME, command=ODD_NAME, notices=[ODD_NAME])
-    options = [
-        "--run=run.json",
-        "--conditions=conditions",
-        "--model2gender=model2gender",
-        "--calibrated=final",
-    ]
+    options = ["--run=run.json", "--conditions=conditions", "--model2gender=model2gender", "--calibrated=final"]
     options += [f"--tables={path}" for path in LAYOUTS.values()]
     return directory, truth, *evaluate(directory, *options, "trials", *sorted(directory.glob("scores/*")))
 
@@ -77,11 +72,7 @@ def test_final_shares_its_originals_row(full):
 
 def test_thresholds_say_when_the_trials_are_too_few(full):
     found = [(row[1], row[4], row[6]) for row in rows(full[3], "Thresholds")]
-    assert found[:3] == [
-        ("5", "144", "enough"),
-        ("1", "28", "too few to tell"),
-        ("0.1", "2", "too few to tell"),
-    ]
+    assert found[:3] == [("5", "144", "enough"), ("1", "28", "too few to tell"), ("0.1", "2", "too few to tell")]
 
 
 def test_papers_tables_put_ours_beside_theirs(full):
@@ -179,11 +170,7 @@ def test_a_final_that_is_no_copy_keeps_its_own_row_and_analyses_need_no_layout(t
         ("--conditions=more trials mine out", "", "more/mine: a condition is a subset"),
         ("--model2gender=bad trials mine out", "m0 x", "the gender of m0 is 'x'"),
         ("--model2gender=bad trials mine out", "other f", "names none of the models"),
-        (
-            "--run=bad trials mine out",
-            '{"stages": [{"jobs": "2"}]}',
-            "stages, item 1: jobs should be a number",
-        ),
+        ("--run=bad trials mine out", '{"stages": [{"jobs": "2"}]}', "stages, item 1: jobs should be a number"),
     ],
 )
 def test_bad_input_is_named(tmp_path, words, content, message):

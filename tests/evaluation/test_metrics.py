@@ -60,12 +60,7 @@ def test_a_rate_that_floats_round_down_still_allows_its_count():
 
 @pytest.mark.parametrize(
     ("targets", "nontargets", "eer", "min_cllr"),
-    [
-        ([2, 3], [0, 1], 0, 0),
-        ([0, 0], [0, 0, 0], 0.5, 1),
-        ([0, 1], [2, 3], 0.5, 1),
-        ([1, 2], [0, 1], 0.25, 0.5),
-    ],
+    [([2, 3], [0, 1], 0, 0), ([0, 0], [0, 0, 0], 0.5, 1), ([0, 1], [2, 3], 0.5, 1), ([1, 2], [0, 1], 0.25, 0.5)],
 )
 def test_perfect_constant_reversed_and_half_tied_scores(targets, nontargets, eer, min_cllr):
     roc = Roc(np.array(targets, float), np.array(nontargets, float))

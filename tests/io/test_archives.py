@@ -107,12 +107,7 @@ def test_compressed_matrices_expand_as_in_kaldi(tmp_path, method, token):
 @needs("copy-feats")
 @pytest.mark.parametrize(
     "name",
-    [
-        "kaldi_io/feats",
-        "kaldi_io/feats_ascii",
-        "kaldi_io/feats_compressed",
-        "lhotse/raw_mfcc_mini_librispeech2.1",
-    ],
+    ["kaldi_io/feats", "kaldi_io/feats_ascii", "kaldi_io/feats_compressed", "lhotse/raw_mfcc_mini_librispeech2.1"],
 )
 def test_public_archives(name):
     path = SHARED / "formats" / f"{name}.ark"
@@ -259,8 +254,7 @@ def test_provenance_follows_the_archive(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("key", "array"),
-    [("a b", np.ones(1)), ("", np.ones(1)), ("k", np.array([np.nan])), ("k", np.ones((1, 1, 1)))],
+    ("key", "array"), [("a b", np.ones(1)), ("", np.ones(1)), ("k", np.array([np.nan])), ("k", np.ones((1, 1, 1)))]
 )
 def test_a_refused_entry_leaves_the_old_table(tmp_path, key, array):
     save("ark,scp:a.ark,a.scp", provenance={"old": True})

@@ -16,15 +16,7 @@ from eigenvox.io.audio import Segment, format_segment, load_file, parse_segment,
 from support import SHARED, needs, needs_shared, run
 
 RATE = 16000
-LOSSLESS = [
-    "WAV PCM_16",
-    "WAV PCM_24",
-    "WAV PCM_32",
-    "WAVEX PCM_16",
-    "RF64 PCM_16",
-    "FLAC PCM_16",
-    "NIST PCM_16",
-]
+LOSSLESS = ["WAV PCM_16", "WAV PCM_24", "WAV PCM_32", "WAVEX PCM_16", "RF64 PCM_16", "FLAC PCM_16", "NIST PCM_16"]
 EVERY_FORMAT = [*LOSSLESS, "WAV FLOAT", "WAV DOUBLE", "WAV PCM_U8", "WAV ULAW", "NIST ALAW"]
 EVERY_FORMAT += ["OGG OPUS", "OGG VORBIS", "MP3 MPEG_LAYER_III"]
 

@@ -14,11 +14,7 @@ from support import needs, run
 
 def random_gmm(count=3, dim=2, seed=0):
     random = np.random.default_rng(seed)
-    return (
-        random.dirichlet(np.ones(count)),
-        random.normal(size=(count, dim)),
-        random.uniform(0.1, 9, (count, dim)),
-    )
+    return (random.dirichlet(np.ones(count)), random.normal(size=(count, dim)), random.uniform(0.1, 9, (count, dim)))
 
 
 @pytest.fixture(scope="module")

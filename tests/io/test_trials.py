@@ -8,15 +8,7 @@ from numpy.testing import assert_allclose
 
 from eigenvox.errors import EigenvoxError
 from eigenvox.io.columns import format_numbers
-from eigenvox.io.trials import (
-    REJECT_SCORE,
-    line_numbers,
-    read_scores,
-    read_trials,
-    rows_of,
-    write_scores,
-    write_trials,
-)
+from eigenvox.io.trials import REJECT_SCORE, line_numbers, read_scores, read_trials, rows_of, write_scores, write_trials
 from support import SHARED, needs_shared
 
 NAMES = st.text(st.characters(categories=["L", "N", "P", "S"]), min_size=1, max_size=4).map("x{}".format)
@@ -144,12 +136,7 @@ def test_a_score_that_is_not_finite_is_not_written(saved, tmp_path):
     ],
 )
 def test_scores_are_matched_by_name(saved, text):
-    assert read_scores(saved(text, "scores"), read_trials(saved("a x\nb y\na x\na y\n"))).tolist() == [
-        1,
-        2,
-        1,
-        3,
-    ]
+    assert read_scores(saved(text, "scores"), read_trials(saved("a x\nb y\na x\na y\n"))).tolist() == [1, 2, 1, 3]
 
 
 @pytest.mark.parametrize(

@@ -25,30 +25,13 @@ def start_stubborn_jobs(launcher, count):
 
 def test_words_paths_threads_and_logs(launcher):
     log = "log N/it's $x {} %a.N.log"
-    words = [
-        "printf",
-        "'%s\\n'",
-        "a-N-N",
-        "two  words",
-        'say "it\'s" $HOME',
-        "",
-        "$'\\x24{}\\x20\\''",
-        '"$PWD"',
-    ]
+    words = ["printf", "'%s\\n'", "a-N-N", "two  words", 'say "it\'s" $HOME', "", "$'\\x24{}\\x20\\''", '"$PWD"']
     words += ["$(<shown)", "|", "cat", ";", "echo", "err", ">&2"]
     (launcher.recipe / "shown").write_text("file")
     assert launcher("--mem", "100M", "--gpu", "0", "N=9:10", "--max-jobs-run", "2", log, *words) == (0, "")
     for index in (9, 10):
         name = log.replace("N", str(index))
-        expected = [
-            f"a-{index}-{index}",
-            "two  words",
-            'say "it\'s" $HOME',
-            "",
-            "${} '",
-            str(launcher.recipe),
-            "file",
-        ]
+        expected = [f"a-{index}-{index}", "two  words", 'say "it\'s" $HOME', "", "${} '", str(launcher.recipe), "file"]
         assert launcher.output(name) == [*expected, "err"]
         first, *_, last = launcher.read(name).splitlines()
         assert re.fullmatch(r"# Ended \(code 0\) at .*, elapsed time \d+ seconds", last)

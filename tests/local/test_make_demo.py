@@ -22,10 +22,7 @@ def test_it_passes_stage_0_and_says_that_it_is_synthetic(demo):
 
 
 def test_the_conditions_share_out_the_trials(demo):
-    trials, (clean, noisy) = (
-        rows(demo / "trials"),
-        (rows(demo / "conditions" / n) for n in ("clean", "noisy")),
-    )
+    trials, (clean, noisy) = (rows(demo / "trials"), (rows(demo / "conditions" / n) for n in ("clean", "noisy")))
     assert sorted(clean + noisy) == trials
     assert len(trials) == 18 * 8 * 3
     assert sum(label == "target" for *_, label in trials) == 18 * 2 * 3

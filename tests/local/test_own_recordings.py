@@ -4,17 +4,7 @@ from itertools import product
 import numpy as np
 import pytest
 
-from local.prepared import (
-    contents,
-    pass_stage_0,
-    prepare,
-    record,
-    record_m4a,
-    refusal,
-    rows,
-    samples_of,
-    table,
-)
+from local.prepared import contents, pass_stage_0, prepare, record, record_m4a, refusal, rows, samples_of, table
 from support import needs
 
 SPEAKERS = ["Ann Lee", "Ann%20Lee", "Ann_Lee", "Zoë", "o'Neil $(date)", "a-b"]
@@ -119,15 +109,7 @@ def test_a_gender_is_needed_once_for_each_speaker(calls, tmp_path):
 
 def test_every_faulty_row_is_named(calls, tmp_path):
     shutil.copy(calls[0] / CALLS[0][0], tmp_path / "a.wav")
-    lines = [
-        "a.wav,1,x,f",
-        "gone.wav,1,x",
-        "a.wav,0,x",
-        "./a.wav,A,y",
-        "a.wav,2,x,m",
-        "a.wav,,",
-        "a.wav,,z,?",
-    ]
+    lines = ["a.wav,1,x,f", "gone.wav,1,x", "a.wav,0,x", "./a.wav,A,y", "a.wav,2,x,m", "a.wav,,", "a.wav,,z,?"]
     (tmp_path / "l.csv").write_text("\n".join(["file,channel,speaker,gender", *lines]))
     faults = refusal("prepare_csv", tmp_path / "l.csv", tmp_path / "out").splitlines()[1:]
     causes = ["no file", "channel is 1, 2", "on line 2", "other gender", "a speaker", "gender is m, f"]

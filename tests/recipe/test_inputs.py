@@ -218,3 +218,11 @@ def test_the_phone_loop_stands_in_for_missing_alignments(tiny):
     labels = {line.split()[4] for line in (tiny.exp / "phones/train/phones.ctm").read_text().splitlines()}
     assert "SIL" in labels and len(labels) > 10
     assert tiny.results()["systems"]["p"]["eer"] < 30
+
+
+def test_augmented_copies_never_stand_in_for_the_features_of_a_mended_corpus(reference, tiny):
+    tiny.run("--method", "jfa", "--augment-seconds", 60, "--stop-stage", 1)
+    shutil.rmtree((tiny.exp / "features/train").resolve())
+    tiny.run("--stop-stage", 1)
+    ours, wanted = (dict(open_table(f"scp:{run.exp / 'features/train/feats.scp'}")) for run in (tiny, reference))
+    np.testing.assert_equal(ours, wanted)

@@ -1,7 +1,7 @@
 """The back end for i-vectors or anyone's embeddings: whitening, length normalisation, LDA, WCCN, cosine or PLDA."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
@@ -9,7 +9,17 @@ import numpy as np
 from eigenvox import log
 from eigenvox.arrays import Array
 from eigenvox.backend import plda
-from eigenvox.backend.transforms import Classes, diagonalise, lda, length_normalise, shrink, wccn, whitening
+from eigenvox.backend.transforms import (
+    Classes,
+    Rows,
+    diagonalise,
+    in_batches,
+    lda,
+    length_normalise,
+    shrink,
+    wccn,
+    whitening,
+)
 from eigenvox.errors import EigenvoxError
 from eigenvox.settings import BackendSettings
 
@@ -42,44 +52,59 @@ class Backend:
             return vectors
         return plda.probe_vectors((vectors - self.plda_mean) @ self.plda_projection)
 
-    def _project(self, embeddings: Array) -> Array:
+    def conditioned(self, embeddings: Array) -> Array:
         if embeddings.shape[1:] != self.mean.shape:
             raise EigenvoxError(f"the back end takes {len(self.mean)} dimensions, not {embeddings.shape[1]}")
-        return length_normalise(_condition(embeddings, self.mean, self.whitening) @ self.projection)
+        centred = embeddings - self.mean
+        return centred if self.whitening is None else length_normalise(centred @ self.whitening)
+
+    def _project(self, embeddings: Array) -> Array:
+        return length_normalise(self.conditioned(embeddings) @ self.projection)
 
 
-def train_backend(embeddings: Array, labels: Array, settings: BackendSettings) -> Backend:
+def train_backend(embeddings: Rows, labels: Array, settings: BackendSettings) -> Backend:
     """`labels` numbers each embedding's speaker. UNLABELLED ones count toward the mean and whitening alone."""
     mean, matrix = whitening(embeddings, settings.shrinkage)
-    white = matrix if settings.length_norm else None
-    projection = np.eye(len(mean))
-    vectors, labels = _condition(embeddings[labels != UNLABELLED], mean, white), labels[labels != UNLABELLED]
-    if len(set(labels)) < 2 or len(set(labels)) == len(labels):
-        if settings.lda_dim or settings.wccn or settings.scorer == "plda":
-            log.notice("LDA, WCCN and PLDA need two speakers, and two utterances of one: scoring by plain cosine.")
-        return Backend(mean, white, projection)
+    cosine = Backend(mean, matrix if settings.length_norm else None, np.eye(len(mean)))
+    labelled = labels != UNLABELLED
+    counts = np.bincount(labels[labelled], minlength=1)
+    speakers = np.count_nonzero(counts)
+    if not (settings.lda_dim or settings.wccn or settings.scorer == "plda"):
+        return cosine
+    if speakers < 2 or counts.max() < 2:
+        log.notice("LDA, WCCN and PLDA need two speakers, and two utterances of one: scoring by plain cosine.")
+        return cosine
 
-    shrinkage = _supported_shrinkage(settings.shrinkage, len(labels) - len(set(labels)), len(mean))
+    def classes_of(chosen: Array, transform: Callable[[Array], Array]) -> Classes:
+        return Classes.of(
+            (transform(batch[chosen[rows]]), labels[rows][chosen[rows]]) for rows, batch in in_batches(embeddings)
+        )
+
+    shrinkage = _supported_shrinkage(settings.shrinkage, counts.sum() - speakers, len(mean))
+    classes, projection = classes_of(labelled, cosine.conditioned), cosine.projection
     if settings.lda_dim:
-        projection = _capped_lda(vectors, labels, settings, shrinkage)
+        enough = counts >= settings.lda_min_examples
+        if enough.sum() < 2:
+            log.notice(f"LDA uses all speakers: fewer than two have {settings.lda_min_examples} examples.")
+        some = 2 <= enough.sum() < speakers
+        projection = _capped_lda(
+            classes_of(labelled & enough[labels], cosine.conditioned) if some else classes, settings, shrinkage
+        )
     if settings.wccn:
-        projection = projection @ wccn(Classes.of(vectors @ projection, labels), shrinkage)
-    if settings.scorer == "cosine":
-        return Backend(mean, white, projection)
+        projection = projection @ wccn(classes.projected(projection), shrinkage)
+    cosine = replace(cosine, projection=projection)
+    return cosine if settings.scorer == "cosine" else _with_plda(cosine, classes_of(labelled, cosine.tests), shrinkage)
 
-    vectors = length_normalise(vectors @ projection)
-    plda_mean = vectors.mean(axis=0)
-    classes = Classes.of(vectors - plda_mean, labels)
+
+def _with_plda(cosine: Backend, classes: Classes, shrinkage: float) -> Backend:
+    mean = classes.mean
+    classes = classes._replace(means=classes.means - mean)
     covariances = plda.Covariances(classes.between, classes.within)
     for iteration in range(1, PLDA_ITERATIONS + 1):
         covariances, objective = plda.improve(covariances, classes)
         log.info(f"PLDA iteration {iteration}: objective {objective:.6f}")
     psi, plda_projection = diagonalise(*(shrink(covariance, shrinkage) for covariance in covariances))
-    return Backend(mean, white, projection, plda_mean, plda_projection, psi)
-
-
-def _condition(embeddings: Array, mean: Array, white: Array | None) -> Array:
-    return embeddings - mean if white is None else length_normalise((embeddings - mean) @ white)
+    return replace(cosine, plda_mean=mean, plda_projection=plda_projection, psi=psi)
 
 
 def _supported_shrinkage(asked: float, repeats: int, dim: int) -> float:
@@ -91,13 +116,8 @@ def _supported_shrinkage(asked: float, repeats: int, dim: int) -> float:
     return least
 
 
-def _capped_lda(vectors: Array, labels: Array, settings: BackendSettings, shrinkage: float) -> Array:
-    enough = np.bincount(labels)[labels] >= settings.lda_min_examples
-    if len(set(labels[enough])) < 2:
-        log.notice(f"LDA uses all speakers: fewer than two have {settings.lda_min_examples} examples.")
-        enough[:] = True
-    classes = Classes.of(vectors[enough], labels[enough])
-    dim, speakers = vectors.shape[1], len(classes.counts)
+def _capped_lda(classes: Classes, settings: BackendSettings, shrinkage: float) -> Array:
+    speakers, dim = classes.means.shape
     asked = settings.lda_dim if settings.lda_dim > 0 else dim + settings.lda_dim
     kept = min(asked if asked > 0 else dim, dim, speakers - 1)
     if kept != asked:

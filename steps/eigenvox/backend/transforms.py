@@ -1,12 +1,22 @@
 """Linear maps of embeddings. Vectors are rows, and a map is applied as `vectors @ matrix`."""
 
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from eigenvox.arrays import Array
 
 EIGENVALUE_FLOOR = 1e-6  # of the mean eigenvalue: fewer vectors than dimensions must not divide by zero
+BATCH = 1024
+
+
+class Rows(Protocol):
+    """A matrix, or a table on disk that slices like one."""
+
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, rows: slice, /) -> Array: ...
 
 
 class Classes(NamedTuple):
@@ -17,12 +27,31 @@ class Classes(NamedTuple):
     within: Array  # (dim, dim), the covariance about each speaker's own mean
 
     @classmethod
-    def of(cls, vectors: Array, labels: Array) -> "Classes":
-        _, labels, counts = np.unique(labels, return_inverse=True, return_counts=True)
-        order = np.argsort(labels, kind="stable")
-        means = np.add.reduceat(vectors[order], counts.cumsum() - counts) / counts[:, None]
-        residuals = vectors - means[labels]
-        return cls(counts, means, residuals.T @ residuals / max(len(vectors) - len(counts), 1))
+    def of(cls, batches: Iterable[tuple[Array, Array]]) -> "Classes":
+        """From vectors and their speakers' numbers. Only a batch and the speakers' sums are ever in memory."""
+        counts, sums, scatter = np.zeros(0), np.zeros((0, 1)), np.zeros(())
+        for vectors, labels in batches:
+            if not len(labels):
+                continue
+            if labels.max() >= len(counts):
+                more = 2 * labels.max() + 1 - len(counts)
+                counts = np.pad(counts, (0, more))
+                sums = np.pad(sums, ((0, more), (0, vectors.shape[1] - sums.shape[1])))
+            order = np.argsort(labels, kind="stable")
+            present, firsts, sizes = np.unique(labels[order], return_index=True, return_counts=True)
+            counts[present] += sizes
+            sums[present] += np.add.reduceat(vectors[order], firsts)
+            scatter = scatter + vectors.T @ vectors
+        counts, sums = counts[counts > 0], sums[counts > 0]
+        means = sums / counts[:, None]
+        return cls(counts, means, (scatter - sums.T @ means) / max(counts.sum() - len(counts), 1))
+
+    def projected(self, matrix: Array) -> "Classes":
+        return Classes(self.counts, self.means @ matrix, matrix.T @ self.within @ matrix)
+
+    @property
+    def mean(self) -> Array:
+        return self.counts @ self.means / self.counts.sum()
 
     @property
     def between(self) -> Array:
@@ -45,11 +74,16 @@ def inverse_root(covariance: Array) -> Array:
     return axes / np.sqrt(np.maximum(values, EIGENVALUE_FLOOR * values.mean() + 1e-30)) @ axes.T
 
 
-def whitening(vectors: Array, shrinkage: float = 0) -> tuple[Array, Array]:
+def whitening(vectors: Rows, shrinkage: float = 0) -> tuple[Array, Array]:
     """The mean to subtract and the matrix to apply (Madikeri's W in Eq. 22)."""
-    mean = vectors.mean(axis=0, dtype=np.float64)
-    centred = vectors - mean
-    return mean, inverse_root(shrink(centred.T @ centred / len(vectors), shrinkage))
+    everyone = Classes.of((batch, np.zeros(len(batch), int)) for _, batch in in_batches(vectors))
+    return everyone.mean, inverse_root(shrink(everyone.within, shrinkage))
+
+
+def in_batches(vectors: Rows) -> Iterator[tuple[slice, Array]]:
+    for start in range(0, len(vectors), BATCH):
+        rows = slice(start, start + BATCH)
+        yield rows, vectors[rows].astype(np.float64)
 
 
 def diagonalise(between: Array, within: Array) -> tuple[Array, Array]:

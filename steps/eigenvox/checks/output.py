@@ -44,11 +44,7 @@ def write_checked(out: Path, checked: Checked, notices: list[str]) -> None:
         summaries[name] = _summary(part, tables)
     if protocol:
         written += write_protocol(out, protocol)
-    known = [
-        out / "trials",
-        *out.glob("conditions/*"),
-        *(out / p / file for p in PARTS for file in PART_FILES),
-    ]
+    known = [out / "trials", *out.glob("conditions/*"), *(out / p / file for p in PARTS for file in PART_FILES)]
     for leftover in set(known) - set(written):
         leftover.unlink(missing_ok=True)
 

@@ -114,11 +114,7 @@ def _matrices(feats: Table, readable: dict[str, Probe], findings: Findings) -> d
 
 
 def _with_vad(
-    utterances: dict[str, Utterance],
-    feats: Table,
-    vad: Table,
-    marks: dict[str, Probe | None],
-    findings: Findings,
+    utterances: dict[str, Utterance], feats: Table, vad: Table, marks: dict[str, Probe | None], findings: Findings
 ) -> dict[str, Utterance]:
     for key, utterance in utterances.items():
         if key not in vad.lines:

@@ -6,18 +6,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from eigenvox.evaluation.document import (
-    Block,
-    Bullets,
-    Cell,
-    Code,
-    Document,
-    Pairs,
-    Plot,
-    Plots,
-    Table,
-    markdown,
-)
+from eigenvox.evaluation.document import Block, Bullets, Cell, Code, Document, Pairs, Plot, Plots, Table, markdown
 from eigenvox.io.files import write_json, write_text
 
 

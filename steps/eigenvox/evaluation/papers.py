@@ -56,11 +56,7 @@ def read_layout(path: Path) -> Figures:
         if table.get("kind", "eer") not in ("eer", *ANALYSES):
             raise EigenvoxError(f"{where}: kind is one of eer, {', '.join(ANALYSES)}")
         groups = len(table.get("groups") or [""])
-        sizes = {
-            "labels": len(table["labels"]),
-            "of": groups,
-            "published": groups * len(table.get("published", [])),
-        }
+        sizes = {"labels": len(table["labels"]), "of": groups, "published": groups * len(table.get("published", []))}
         for at, row in enumerate(table["rows"], 1):
             for key, size in sizes.items():
                 if len(row.setdefault(key, [DASH] * size)) != size:

@@ -5,18 +5,7 @@ import tomllib
 from importlib import metadata
 from pathlib import Path
 
-from eigenvox.evaluation.document import (
-    Block,
-    Bullets,
-    Code,
-    Headline,
-    Pairs,
-    Plots,
-    Section,
-    Table,
-    cells,
-    number,
-)
+from eigenvox.evaluation.document import Block, Bullets, Code, Headline, Pairs, Plots, Section, Table, cells, number
 from eigenvox.evaluation.plots import series_plot
 from eigenvox.evaluation.results import Figures
 from eigenvox.evaluation.shapes import NUMBER, check_shape

@@ -6,13 +6,7 @@ from eigenvox.errors import EigenvoxError
 from eigenvox.options import suggestion
 
 NUMBER = int | float
-NAMES = {
-    str: "text",
-    dict: "a table of names and values",
-    list: "a list",
-    NUMBER: "a number",
-    bool: "true or false",
-}
+NAMES = {str: "text", dict: "a table of names and values", list: "a list", NUMBER: "a number", bool: "true or false"}
 
 
 def check_shape(value: Any, shape: Any, where: str, strict: bool = False) -> None:

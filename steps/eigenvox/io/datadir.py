@@ -41,11 +41,7 @@ class DataDir(NamedTuple):
             return {word for key in table.keys() & keys for word in table[key].split()[:1]}
 
         recordings = first_words("segments", utterances) if "segments" in self.tables else utterances
-        kept = {
-            "utterance": utterances,
-            "recording": recordings,
-            "speaker": first_words("utt2spk", utterances),
-        }
+        kept = {"utterance": utterances, "recording": recordings, "speaker": first_words("utt2spk", utterances)}
         marked = {*utterances, *recordings, *first_words("reco2file_and_channel", recordings)}
         return DataDir(
             {name: _only(table, kept[keyed_by(name)]) for name, table in self.tables.items()},

@@ -25,11 +25,7 @@ class FeatureOutputs:
 
 
 def write_features(
-    utterances: Iterable[tuple[str, Features]],
-    faults: list[str],
-    feats: str,
-    outputs: FeatureOutputs,
-    origin: Origin,
+    utterances: Iterable[tuple[str, Features]], faults: list[str], feats: str, outputs: FeatureOutputs, origin: Origin
 ) -> None:
     """`faults` fills while the utterances are read."""
     counts = {}

@@ -36,16 +36,9 @@ class Table:
 
 
 def make_alone(
-    directory: Path,
-    settings: dict[str, Any],
-    build: Callable[[Workspace], None],
-    cost: Cost,
-    jobs: JobSettings,
+    directory: Path, settings: dict[str, Any], build: Callable[[Workspace], None], cost: Cost, jobs: JobSettings
 ) -> None:
-    product, launcher = (
-        Product("ubm", directory.name, settings, [], build, cost, directory=directory),
-        Launcher(jobs),
-    )
+    product, launcher = (Product("ubm", directory.name, settings, [], build, cost, directory=directory), Launcher(jobs))
     if any(directory.glob("[!.]*")) and digest(read_stamp(directory).get("settings")) != digest(settings):
         raise EigenvoxError(
             f"{directory} holds other files, or a model of other settings or data: name a new directory"

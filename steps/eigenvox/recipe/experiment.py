@@ -44,6 +44,8 @@ def begin(config: Config, conf: Path, words: Sequence[str], lock: int) -> None:
         )  # run.sh keeps the descriptor, so the lock lives and dies with it
     except BlockingIOError:
         raise EigenvoxError(f"another run is using {run.exp}: wait for it, or name another --exp") from None
+    except OSError as error:
+        raise EigenvoxError(f"{run.exp} cannot be locked ({error}): use a file system mounted with flock") from None
     data = run.data or _demo_data(run.demo_speakers)
     states = {"data": fingerprint(data, PARTS[1:] if run.model else PARTS)}
     if run.dev:

@@ -17,14 +17,15 @@ from eigenvox.recipe.workspace import Split, Workspace, flags
 from eigenvox.settings import FeatureSettings, Perturbation, values_of
 
 MOST_SILENT = 0.05  # of the training utterances
+PHONE_LOOP_RATE = 16000
 OUTPUTS = ("feats.scp", "vad.scp", "utt2num_frames")
 
 
 def features(selection: Selection, settings: FeatureSettings, channel: int, max_seconds: float = 0) -> Product:
     """Of the whole part, unless the selection is of perturbed copies."""
     part, options = selection.part, values_of(settings, FeatureSettings) | {"max_seconds": max_seconds}
-    if selection.copies:
-        options |= vars(selection.copies.perturbation)
+    if part.has("wav.scp"):
+        options |= vars(selection.copies.perturbation if selection.copies else Perturbation())
     label, selection = selection.label, selection.copies.of if selection.copies else everything(part)
     method = options | {"channel": channel} | part.digests("speech.ctm")
 
@@ -56,12 +57,12 @@ def augmented(part: Part, seconds: float, seed: int) -> Selection:
     return chosen.copied("augmented", Perturbation(seconds, seconds, augment_share=1))
 
 
-def phones(part: Part, sample_rate: int, channel: int) -> Product:
+def phones(part: Part, channel: int) -> Product:
     """The alignments that came with the data, or else the phone loop's."""
     given = part.has("phones.ctm")
     if not given and not part.has("wav.scp"):
         raise EigenvoxError("the phone subspace needs train/phones.ctm, or audio for the phone loop")
-    options = {"sample_rate": min(sample_rate, 16000), "channel": channel}
+    options = {"sample_rate": min(part.facts["lowest_rate"] or 0, PHONE_LOOP_RATE), "channel": channel}
 
     def build(work: Workspace) -> None:
         pieces = [part.directory / "phones.ctm"]
@@ -100,12 +101,7 @@ def _audio(part: Part, split: Split) -> list[str]:
 
 
 def _compute(
-    work: Workspace,
-    part: Part,
-    split: Split,
-    options: dict[str, Any],
-    channel: int,
-    tables: dict[str, dict[str, str]],
+    work: Workspace, part: Part, split: Split, options: dict[str, Any], channel: int, tables: dict[str, dict[str, str]]
 ) -> list[str]:
     """Add the jobs' outputs to `tables`, and give the faults that they found."""
     outputs = {"write_vad": split.archive("vad"), "write_num_frames": split.path("utt2num_frames")}
@@ -116,12 +112,7 @@ def _compute(
         command = ["compute_features.py", *words, f"--channel={channel}", *_audio(part, split)]
     else:
         decisions = f"--read-vad=scp:{split.table('given_vad.scp', part.table('vad.scp'))}"
-        command = [
-            "prepare_features.py",
-            *words,
-            decisions,
-            f"scp:{split.table('mfcc.scp', part.table('feats.scp'))}",
-        ]
+        command = ["prepare_features.py", *words, decisions, f"scp:{split.table('mfcc.scp', part.table('feats.scp'))}"]
     work.run("compute_features", [*command, split.archive("feats")], split.path("faults"), split)
     for name in OUTPUTS:
         tables[name] |= split.merged(name)

@@ -59,11 +59,7 @@ class Launcher:
             name += "N"
         words = [word.replace(JOB, name) for word in ("env", *ONE_THREAD, *map(bash_word, command))]
         with self._room(sum(map(len, runs)), memory) as at_once:
-            options = [
-                "--mem",
-                f"{math.ceil(memory / MIB)}M",
-                *(["--max-jobs-run", str(at_once)] if at_once else []),
-            ]
+            options = ["--mem", f"{math.ceil(memory / MIB)}M", *(["--max-jobs-run", str(at_once)] if at_once else [])]
             ranges = [[f"{name}={run[0]}:{run[-1]}"] if JOB in log_path else [] for run in runs]
             lines = [[*self.words, *options, *span, log_path.replace(JOB, name), *words] for span in ranges]
             waves = [[line] for line in lines] if at_once and at_once < sum(map(len, runs)) else [lines]
@@ -84,11 +80,7 @@ class Launcher:
                 raise Cancelled
             processes = [
                 subprocess.Popen(
-                    line,
-                    stdin=subprocess.DEVNULL,
-                    stdout=subprocess.PIPE,
-                    stderr=subprocess.STDOUT,
-                    env=environment,
+                    line, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, env=environment
                 )
                 for line in lines
             ]

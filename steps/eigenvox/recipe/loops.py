@@ -32,11 +32,7 @@ def map_table(
 
 
 def train(
-    work: Workspace,
-    split: Split,
-    start: Command | Path,
-    accumulate: Callable[[Path], Command],
-    iterations: int,
+    work: Workspace, split: Split, start: Command | Path, accumulate: Callable[[Path], Command], iterations: int
 ) -> None:
     """Accumulate, sum and update, from a model or a step that makes one. Goes on from the last model that exists."""
     models = [*(work / f"{iteration}.npz" for iteration in range(iterations)), work / MODEL]
@@ -62,11 +58,7 @@ def train_subspace(work: Workspace, stats: Mapping[str, str], start: Command | P
 
 
 def train_ubm(
-    work: Workspace,
-    feats: Mapping[str, str],
-    frames: Mapping[str, float],
-    settings: UbmTrainingSettings,
-    dim: int,
+    work: Workspace, feats: Mapping[str, str], frames: Mapping[str, float], settings: UbmTrainingSettings, dim: int
 ) -> None:
     """`frames` chooses the utterances."""
     total = sum(frames.values())
@@ -80,13 +72,7 @@ def train_ubm(
     used = {key: frames[key] for key in list(frames)[:: stride // subsample]}
     split = work.split(used, ubm_iteration(settings, dim, total))
     table = f"scp:{split.table('feats.scp', feats)}"
-    train(
-        work,
-        split,
-        start,
-        lambda ubm: ["acc_ubm.py", f"--subsample={subsample}", ubm, table],
-        settings.ubm_iters,
-    )
+    train(work, split, start, lambda ubm: ["acc_ubm.py", f"--subsample={subsample}", ubm, table], settings.ubm_iters)
 
 
 def ubm_iteration(settings: UbmTrainingSettings, dim: int, frames: float) -> Cost:

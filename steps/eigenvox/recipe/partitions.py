@@ -50,6 +50,15 @@ class Selection:
     def seconds(self) -> float:
         return sum(self.weights.values())
 
+    @cached_property
+    def longest(self) -> float:
+        return max(self.weights.values(), default=0)
+
+    def entries(self, table: Path) -> dict[str, str]:
+        """Those that the table has; an utterance without speech is in few."""
+        whole = read_table(table)
+        return {key: whole[key] for key in self.keys if key in whole}
+
     def only(self, keys: Iterable[str]) -> "Selection":
         wanted = set(keys)
         return replace(self, keys=[key for key in self.keys if key in wanted])

@@ -85,6 +85,7 @@ class Plan:
         settings, partitions = self.systems[name], protocol.partitions
         if POOLED not in self.manifest.parts[name] if self.manifest else settings.gender_dependent:
             if all(partition.genders for partition in partitions):
+                self.notices += _ungendered(partitions[0])
                 partitions = [half for partition in partitions for half in partition.genders]
             else:
                 self.notices.append(
@@ -170,6 +171,14 @@ class Plan:
 def _protocol_of(corpus: Corpus, partition: Partition, label: str) -> Protocol:
     settings = {"#trials": corpus.summary["digests"]["trials"]}
     return Protocol(label, [partition], lambda: corpus.trials, corpus.summary["trials"], settings, [])
+
+
+def _ungendered(partition: Partition) -> list[str]:
+    if not partition.pool:
+        return []
+    part = partition.pool.part
+    count = sum(part.speaker_of.get(key) not in part.gender_of for key in partition.pool.keys)
+    return [f"{count} training utterances have no gender, so gender-dependent models leave them out."] if count else []
 
 
 def _require_apart(dev: Corpus, corpus: Corpus) -> None:

@@ -118,11 +118,7 @@ class Store:
         job_logs = sorted((product / "log").glob("*.log"))
         notices = [*work.notices, *(line for path in job_logs for line in logs.marked(path, log.NOTICE))]
         stamp = begun | {"place": str(product.directory.resolve()), "period": [started, time.time()]}
-        stamp |= {
-            "notices": notices,
-            "usage": logs.usage(job_logs),
-            "training": logs.training(product / "log"),
-        }
+        stamp |= {"notices": notices, "usage": logs.usage(job_logs), "training": logs.training(product / "log")}
         write_json(product / STAMP, stamp)
         product.stamp = stamp
 

@@ -16,12 +16,7 @@ from eigenvox.system import SUBSPACES
 
 REPORTS = ("RESULTS.md", "report.html", "results.json")  # in the order that they are written
 ANALYSIS = "analysis.json"
-VECTOR_KINDS = {
-    ("fa", "fa"): "fa",
-    ("ppca", "ppca_map"): "ppca",
-    ("ppca", "ppca_ml"): "ppca",
-    ("ppca", "fa"): "hybrid",
-}
+VECTOR_KINDS = {("fa", "fa"): "fa", ("ppca", "ppca_map"): "ppca", ("ppca", "ppca_ml"): "ppca", ("ppca", "fa"): "hybrid"}
 
 
 def report(plan: Plan, description: dict[str, Any]) -> Product:

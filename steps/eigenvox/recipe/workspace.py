@@ -48,6 +48,11 @@ class Split:
             write_table(path, {key: table[key] for key in wanted if key in table})
         return self.path(name)
 
+    def groups(
+        self, name: str, groups: Mapping[str, Sequence[str]], via: Mapping[str, Sequence[str]] | None = None
+    ) -> str:
+        return self.table(name, {key: " ".join(members) for key, members in groups.items()}, via)
+
     def ctm(self, name: str, ctm: Path) -> str:
         lines: dict[str, list[str]] = {}
         for _, line in read_lines(ctm):
