@@ -4,9 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import settings_page
 from eigenvox.errors import EigenvoxError
 from eigenvox.recipe.arguments import configure
-from eigenvox.recipe.config import Config
+from eigenvox.recipe.config import OPTIONS, Config
 from eigenvox.system import roles_of
 from support import ROOT, refusal, run
 
@@ -98,3 +99,9 @@ def test_every_conf_reads(conf):
 @pytest.mark.parametrize("step", [ROOT / "run.sh", *sorted(ROOT.glob("steps/*.py"))], ids=lambda path: path.name)
 def test_every_step_has_help(step):
     assert run(step, "--help").stdout.startswith("usage: ")
+
+
+def test_the_settings_page_is_current_and_complete():
+    text = (ROOT / "docs/settings.md").read_text()
+    assert text == settings_page.page()
+    assert all(f"| `{name}` |" in text for name in OPTIONS)
