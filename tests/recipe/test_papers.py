@@ -30,10 +30,10 @@ def test_the_demo_runs_every_system(voices, tmp_path):
     assert "synthetic" in demo.run(*SMALL)
     names = demo.names("scores")
     jfa = {name for name in names if re.fullmatch(r"jfa_keep-[a-z+]+_remove-[a-z+]+_d-(none|ubm|jfa)", name)}
-    assert len(jfa) == 24 and names == jfa | IVECTOR_SYSTEMS | {"final"}
-    assert len({demo.text(name) for name in names}) == 31
-    assert len(list(demo.exp.glob("store/ubm-*"))) == 1
-    assert len(list(demo.exp.glob("vectors/tests_*"))) == 5 + len(IVECTOR_SYSTEMS)  # JFA's go by what is removed
+    assert len(jfa) == 24 and names == jfa | IVECTOR_SYSTEMS | {"eigenchannel", "final"}
+    assert len({demo.text(name) for name in names}) == len(names)
+    assert demo.names("ubm") == {"f", "m", "pooled", "fold1", "fold2"}
+    assert len(list(demo.exp.glob("vectors/tests-jfa*"))) == 4  # with the first, one for each that is removed
 
     record = demo.results()["run"]
     assert {curve["kind"] for curve in record["training"]} == {
@@ -46,7 +46,7 @@ def test_the_demo_runs_every_system(voices, tmp_path):
         "diagonal",
     }
     assert all((np.diff(curve["objective"]) > -1e-4).all() for curve in record["training"])
-    assert record["analyses"]["pooled"] and set(record["angles"]["pooled"]) == {"V-U", "V-P", "U-P", "chance"}
+    assert set(record["analyses"]) == {"f", "m"} and set(record["angles"]["pooled"]) == {"V-U", "V-P", "U-P", "chance"}
     assert all(f"Table {number}" in (demo.exp / "RESULTS.md").read_text() for number in range(1, 8))
 
 

@@ -53,7 +53,7 @@ def read_record(path: Path | None) -> Figures:
 
 
 def headlines(run: Figures) -> list[Headline]:
-    stages = run.get("stages") or []
+    stages = [stage for stage in run.get("stages") or [] if stage.get("stage") != 7]  # the report's own
     wall, cpu = (sum(stage.get(key) or 0 for stage in stages) for key in ("wall_seconds", "cpu_seconds"))
     return [Headline("Time to scores", _duration(wall), f"{_duration(cpu)} of CPU")] if wall else []
 

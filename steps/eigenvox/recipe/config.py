@@ -91,7 +91,7 @@ class Config:
             case ["system", name, *assignments]:
                 if not SYSTEM_NAME.fullmatch(name) or name == FINAL:
                     raise EigenvoxError(f"a system's name holds letters, digits and _+.- and is not {FINAL}: {name!r}")
-                self.system_lines[name] = dict(_assignment(word, SYSTEM_OPTIONS) for word in assignments)
+                self.system_lines.setdefault(name, {}).update(_assignment(word, SYSTEM_OPTIONS) for word in assignments)
             case assignments:
                 self.values.update(_assignment(word, OPTIONS) for word in assignments)
 

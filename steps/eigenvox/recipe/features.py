@@ -17,6 +17,7 @@ from eigenvox.recipe.workspace import Split, Workspace, flags
 from eigenvox.settings import FeatureSettings, Perturbation, values_of
 
 MOST_SILENT = 0.05  # of the training utterances
+AFTER_MFCC = ("delta_order", "delta_window", "vad", "drop_quietest", "feature_norm", "gaussianise_window", "max_seconds")
 PHONE_LOOP_RATE = 16000
 OUTPUTS = ("feats.scp", "vad.scp", "utt2num_frames")
 
@@ -26,6 +27,8 @@ def features(selection: Selection, settings: FeatureSettings, channel: int, max_
     part, options = selection.part, values_of(settings, FeatureSettings) | {"max_seconds": max_seconds}
     if part.has("wav.scp"):
         options |= vars(selection.copies.perturbation if selection.copies else Perturbation())
+    else:  # systems that differ only in their MFCCs are then one
+        options = {name: value for name, value in options.items() if name in AFTER_MFCC}
     label, selection = selection.label, selection.copies.of if selection.copies else everything(part)
     method = options | {"channel": channel} | part.digests("speech.ctm")
 
