@@ -15,9 +15,9 @@ SECTIONS = {
 }
 INTRODUCTION = """# Settings
 
-Each is a line of a conf file, `num_gauss=512`, and an option, `--num-gauss 512`. All but those of the run can also differ
-between [systems](experiments.md#conf-files). The defaults hold where the conf says nothing. This page is generated from
-`steps/eigenvox/settings.py`."""
+Each is a line of a conf file, `num_gauss=512`, and an option, `--num-gauss 512`. All but those of the run can
+differ between [systems](experiments.md#conf-files). The defaults hold where the conf says nothing. This page
+is generated from `steps/eigenvox/settings.py`."""
 
 
 def page():

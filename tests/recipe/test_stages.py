@@ -39,11 +39,10 @@ def test_scores_follow_the_trials_and_beat_chance(reference):
 
 
 def test_starting_at_stage_3_gives_the_same_scores(reference, tiny):
-    for link in ("stats", "subspaces", "vectors", "scoring"):
-        for product in (tiny.exp / link).iterdir():
-            shutil.rmtree(product.resolve())
+    for product in tiny.exp.glob("store/stats-*"):
+        shutil.rmtree(product)
     said = tiny.run("--stage", 3)
-    assert "Stage 2" not in said and "up to date" not in said
+    assert "Stage 2" not in said and "statistics\n  done" in said
     assert tiny.text() == reference.text()
 
 

@@ -17,7 +17,15 @@ from eigenvox.recipe.workspace import Split, Workspace, flags
 from eigenvox.settings import FeatureSettings, Perturbation, values_of
 
 MOST_SILENT = 0.05  # of the training utterances
-AFTER_MFCC = ("delta_order", "delta_window", "vad", "drop_quietest", "feature_norm", "gaussianise_window", "max_seconds")
+AFTER_MFCC = (
+    "delta_order",
+    "delta_window",
+    "vad",
+    "drop_quietest",
+    "feature_norm",
+    "gaussianise_window",
+    "max_seconds",
+)
 PHONE_LOOP_RATE = 16000
 OUTPUTS = ("feats.scp", "vad.scp", "utt2num_frames")
 
