@@ -25,7 +25,7 @@ from eigenvox.options import Range
 def main(
     utt2spk: Annotated[Path, "the speaker of each utterance; others are left out"],
     *words: Annotated[str, "NAME=RSPECIFIER for each kind of vector, then the JSON file to write"],
-    max_utterances: Annotated[int, "how many utterances to sample", Range(2, 10_000)] = 700,
+    max_utterances: Annotated[int, "how many utterances to sample", Range(2, 10_000)] = 1500,
     ridge: Annotated[float, "added to each variance in CCA, as a share of their mean", Range(0)] = 0.1,
     seed: Annotated[int, "of the sample, the split and the shuffle", Range(0)] = 0,
 ) -> None:

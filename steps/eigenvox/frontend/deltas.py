@@ -20,4 +20,4 @@ def with_deltas(features: Array, order: int, window: int) -> Array:
     blocks = [features]
     for _ in range(order):
         blocks.append(delta(blocks[-1], window))
-    return np.concatenate(blocks, axis=1)
+    return np.concatenate(blocks, axis=1) if order else features

@@ -30,6 +30,8 @@ class Mfcc:
         self.weights = np.pad(np.repeat(bank.T, 2, axis=0), ((0, 0), (0, -len(bank) % 16))).astype(np.float32)
         self.dct = np.pad(_dct(len(bank), settings.num_ceps), ((0, -len(bank) % 16), (0, 0)))
         self.frames = np.zeros((BLOCK_SAMPLES // fft_size, fft_size), np.float32)
+        self.emphasised = np.empty((len(self.frames) - 1) * self.shift + self.length, np.float32)
+        self.windows = sliding_window_view(self.emphasised, self.length)[:: self.shift]
         self.spectra = np.empty((len(self.frames), bank.shape[1]), np.complex64)
 
     def __call__(self, samples: Array) -> tuple[Array, Array]:
@@ -45,22 +47,24 @@ class Mfcc:
         return np.log(energies, out=energies) @ self.dct, log_energy
 
     def _filter_energies(self, samples: Array) -> Array:
-        if len(samples) < self.length:
-            return np.empty((0, self.weights.shape[1]), np.float32)
-        emphasised = np.empty(len(samples), np.float32)
-        emphasised[0] = samples[0]
-        np.multiply(samples[:-1], -self.preemphasis, out=emphasised[1:])
-        emphasised[1:] += samples[1:]
-        windows = sliding_window_view(emphasised, self.length)[:: self.shift]
-        energies = np.empty((len(windows), self.weights.shape[1]), np.float32)
-        for start in range(0, len(windows), len(self.frames)):
-            block = windows[start : start + len(self.frames)]
+        count = max(0, 1 + (len(samples) - self.length) // self.shift)
+        energies = np.empty((count, self.weights.shape[1]), np.float32)
+        for start in range(0, count, len(self.frames)):
+            block = energies[start : start + len(self.frames)]
+            self._emphasise(samples, start * self.shift, (len(block) - 1) * self.shift + self.length)
             frames = self.frames[: len(block)]
-            np.multiply(block, self.window, out=frames[:, : self.length])
+            np.multiply(self.windows[: len(block)], self.window, out=frames[:, : self.length])
             # With a norm NumPy stays in float32, which is eight times faster.
             parts = np.fft.rfft(frames, norm="ortho", out=self.spectra[: len(block)]).view(np.float32)
-            np.matmul(np.square(parts, out=parts), self.weights, out=energies[start : start + len(block)])
+            np.matmul(np.square(parts, out=parts), self.weights, out=block)
         return energies
+
+    def _emphasise(self, samples: Array, first: int, count: int) -> None:
+        """Fill the buffer that `windows` looks into."""
+        emphasised = self.emphasised[:count]
+        emphasised[0] = -self.preemphasis * samples[first - 1] if first else 0
+        np.multiply(samples[first : first + count - 1], -self.preemphasis, out=emphasised[1:])
+        emphasised += samples[first : first + count]
 
 
 def filterbank(settings: FeatureSettings) -> Array:

@@ -36,7 +36,7 @@ class FrontEnd:
             is_speech = speech.without_quietest(is_speech, log_energy, self.settings.drop_quietest)
         if self.max_frames:
             is_speech &= np.cumsum(is_speech) <= self.max_frames
-        frames = with_deltas(cepstra, self.settings.delta_order, self.settings.delta_window)[is_speech]
+        frames = with_deltas(cepstra, self.settings.delta_order, self.settings.delta_window).compress(is_speech, axis=0)
         return Features(self._normalise(frames) if len(frames) else frames, is_speech)
 
     def _detect(self, log_energy: Array) -> Array:
