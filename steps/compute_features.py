@@ -26,6 +26,7 @@ def main(
     channel: Annotated[int, "the channel, from 1, where segments names none"] = 0,
     speech_marks: Annotated[Path | None, "a CTM by utterance; the detector serves those not in it"] = None,
     max_seconds: Annotated[float, "keep only this much of each utterance's speech; 0 is all"] = 0,
+    cache: Annotated[Path | None, "keep decoded audio in this directory, for other front ends"] = None,
     perturbation: Perturbation,
     outputs: FeatureOutputs,
     settings: FeatureSettings,
@@ -36,7 +37,7 @@ def main(
 
     def features() -> Iterator[tuple[str, Features]]:
         mfcc = front_end.mfcc
-        for key, samples in read_utterances(wav_scp, segments, settings.sample_rate, channel, faults):
+        for key, samples in read_utterances(wav_scp, segments, settings.sample_rate, channel, faults, cache):
             cepstra, log_energy = mfcc(perturbed(samples, settings.sample_rate, key, perturbation))
             marked = inside(frame_centres(np.arange(len(cepstra)), settings), marks[key]) if key in marks else None
             yield key, front_end.from_cepstra(cepstra, log_energy, marked)

@@ -33,9 +33,9 @@ class Shape(NamedTuple):
         return BATCH * self.stats_bytes
 
 
-def features(seconds: float, longest_recording: float, dim: int) -> Cost:
+def features(seconds: float, longest_recording: float, dim: int, slow_share: float = 0) -> Cost:
     frames = seconds * FRAMES_A_SECOND
-    return Cost(2e-6 * frames, INTERPRETER + 400_000 * longest_recording, 4 * dim * frames)
+    return Cost((2e-6 + 1e-5 * slow_share) * frames, INTERPRETER + 400_000 * longest_recording, 4 * dim * frames)
 
 
 def phones(seconds: float, longest_recording: float) -> Cost:

@@ -226,3 +226,17 @@ def test_augmented_copies_never_stand_in_for_the_features_of_a_mended_corpus(ref
     tiny.run("--stop-stage", 1)
     ours, wanted = (dict(open_table(f"scp:{run.exp / 'features/train/feats.scp'}")) for run in (tiny, reference))
     np.testing.assert_equal(ours, wanted)
+
+
+def test_several_front_ends_decode_a_recording_once(reference, tiny, tmp_path):
+    sources = tiny.table("train/wav.scp")
+    tiny.change(
+        "train/wav.scp", {key: f"echo {key} >>{tmp_path}/reads; cat {sources[key]} |" for key in list(sources)[:3]}
+    )
+    both = tiny.extended("system other num_ceps=12").at(tmp_path / "both")
+    both.run("--nj", 1, "--stop-stage", 0)
+    (tmp_path / "reads").unlink()
+    both.run("--nj", 1)
+    assert (tmp_path / "reads").read_text().split() == list(sources)[:3]
+    assert both.text() == reference.text()
+    assert not (both.exp / "store/decoded").exists()

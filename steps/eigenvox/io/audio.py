@@ -8,8 +8,10 @@ import numpy as np
 
 from eigenvox.arrays import Array
 from eigenvox.errors import EigenvoxError
+from eigenvox.io.files import atomic, digest
 from eigenvox.io.recordings import differ, open_recording
 from eigenvox.io.segments import OVERSHOOT_SECONDS, Segment, format_segment, parse_segment
+from eigenvox.io.sources import file_states, is_slow_to_decode
 from eigenvox.io.text import read_lines, read_table
 
 __all__ = [
@@ -56,27 +58,38 @@ def probe(source: str, channel: int = 0) -> AudioInfo:
 
 
 def read_utterances(
-    wav_scp: Path, segments: Path | None, rate: int, channel: int, faults: list[str]
+    wav_scp: Path, segments: Path | None, rate: int, channel: int, faults: list[str], cache: Path | None = None
 ) -> Iterator[tuple[str, Array]]:
-    """Utterances, a recording at a time. Those that cannot be read are described in `faults`."""
+    """Utterances, a recording at a time. Those that cannot be read are described in `faults`.
+
+    What is slow to decode is kept in the directory `cache`, for the next reader.
+    """
     sources = read_table(wav_scp)
     for recording, parts in _by_recording(segments, sources, faults).items():
+        source, wanted = sources.get(recording, ""), {part.channel for part in parts}
+        kept = {}
+        if cache and is_slow_to_decode(source):
+            state = [source, file_states([source]), rate, channel]
+            kept = {side: cache / f"{digest([state, side])}.npy" for side in wanted}
+        sides = {side: np.load(path) for side, path in kept.items() if path.exists()}
         try:
-            if not sources.get(recording):
+            if not source:
                 raise EigenvoxError(f"{wav_scp} names no audio for {recording}")
-            samples, native_rate = _decode(sources[recording])
+            samples, native_rate = _decode(source) if wanted - sides.keys() else (np.empty((0, 1)), rate)
         except EigenvoxError as error:
             faults += [f"{part.utterance}: {error}" for part in parts]
             continue
-        sides: dict[int, Array] = {}
         for part in parts:
-            side = part.channel or (channel if samples.shape[1] > 1 else 1)
             try:
-                if side not in sides:
-                    sides[side] = _mono(samples, native_rate, rate, side)
-                piece = _cut(sides[side], rate, part)
+                if part.channel not in sides:
+                    chosen = part.channel or (channel if samples.shape[1] > 1 else 1)
+                    sides[part.channel] = _mono(samples, native_rate, rate, chosen)
+                    if kept:
+                        with atomic(kept[part.channel]) as stream:
+                            np.save(stream, sides[part.channel])
+                piece = _cut(sides[part.channel], rate, part)
             except EigenvoxError as error:
-                faults.append(f"{part.utterance}: {sources[recording]}: {error}")
+                faults.append(f"{part.utterance}: {source}: {error}")
             else:
                 yield part.utterance, piece.copy() if len(parts) > 1 else piece  # Segments may overlap.
         del samples, sides

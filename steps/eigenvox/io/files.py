@@ -1,5 +1,6 @@
 """The one way to write an output: whole or not at all."""
 
+import hashlib
 import json
 import os
 import shutil
@@ -47,3 +48,12 @@ def read_json(path: Path) -> Any:
         return json.loads(path.read_bytes())
     except ValueError as error:
         raise EigenvoxError(f"{path} is not valid JSON: {error}") from None
+
+
+def digest(content: Any) -> str:
+    return hashlib.sha256(json.dumps(content, sort_keys=True, default=str).encode()).hexdigest()[:16]
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()[:16]

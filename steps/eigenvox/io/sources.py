@@ -3,15 +3,19 @@
 import os
 import re
 import shlex
+from collections.abc import Iterable
 
+ARCHIVE_OFFSET = re.compile(r":\d+(\[.*\])?$")
+REDIRECTED_OUTPUT = re.compile(r"\s\d?>>?\s*[\w./-]+")  # such as a log, which changes whenever the command runs
 SHELL_WORD = re.compile(r"[^\s|&;<>()]+")
 
 
 def named_files(source: str) -> list[str]:
-    """The path itself, or those words of a command that are files."""
+    """The path itself, or those words of a command that are files that it may read."""
     if not source.endswith("|"):
         return [source]
-    return [word for word in _words(source) if os.path.isfile(word)]  # noqa: PTH113 (long words are no error)
+    words = _words(REDIRECTED_OUTPUT.sub(" ", source))
+    return [word for word in words if os.path.isfile(word)]  # noqa: PTH113 (long words are no error)
 
 
 def _words(command: str) -> list[str]:
@@ -23,3 +27,22 @@ def _words(command: str) -> list[str]:
         return list(words)
     except ValueError:  # quoting that only bash understands
         return []
+
+
+def file_states(sources: Iterable[str]) -> list[tuple[int, int] | None]:
+    """The size and time of the files behind values of an scp: paths, commands or archive:offset."""
+    files = {ARCHIVE_OFFSET.sub("", file) for source in set(sources) for file in named_files(source)}
+    return list(map(_stat, sorted(files)))
+
+
+def _stat(file: str) -> tuple[int, int] | None:
+    try:
+        status = os.stat(file)  # noqa: PTH116 - a million times
+    except (OSError, ValueError):
+        return None
+    return status.st_size, status.st_mtime_ns
+
+
+def is_slow_to_decode(source: str) -> bool:
+    """Opus takes ten times as long to decode as its MFCCs take, and a command may take longer."""
+    return not source.lower().endswith((".wav", ".sph", ".aif", ".aiff"))

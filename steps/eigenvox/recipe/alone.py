@@ -7,11 +7,12 @@ from typing import Any
 from eigenvox import log
 from eigenvox.errors import EigenvoxError
 from eigenvox.io.archives import read_arrays
+from eigenvox.io.files import digest
+from eigenvox.io.sources import file_states
 from eigenvox.io.text import read_table
 from eigenvox.recipe import builder
-from eigenvox.recipe.corpus import file_states
 from eigenvox.recipe.launcher import Launcher
-from eigenvox.recipe.products import Product, Store, digest, read_stamp
+from eigenvox.recipe.products import Product, Store, read_stamp
 from eigenvox.recipe.workspace import Workspace
 from eigenvox.settings import JobSettings
 from eigenvox.sizes import Cost

@@ -5,11 +5,12 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from eigenvox import sizes
+from eigenvox.io.files import digest
 from eigenvox.io.manifest import MODEL, SPEAKERS, VECTORS
 from eigenvox.io.text import read_table, write_groups, write_table
 from eigenvox.recipe import features, loops
 from eigenvox.recipe.partitions import Groups, Partition, Selection
-from eigenvox.recipe.products import Product, Store, digest
+from eigenvox.recipe.products import Product, Store
 from eigenvox.recipe.workspace import Workspace, flags
 from eigenvox.settings import EncodingSettings, JfaSettings, RunSettings, StatsSettings, SystemSettings, values_of
 from eigenvox.sizes import Cost, Shape

@@ -1,7 +1,5 @@
 """Stage 0, and the clean tables that it leaves for the other stages."""
 
-import os
-import re
 from bisect import bisect_left
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
@@ -11,16 +9,15 @@ from pathlib import Path
 from typing import Any
 
 from eigenvox.errors import EigenvoxError
-from eigenvox.io.files import read_json
-from eigenvox.io.sources import named_files
+from eigenvox.io.files import digest, file_digest, read_json
+from eigenvox.io.sources import file_states, is_slow_to_decode
 from eigenvox.io.text import read_groups, read_lines, read_table
 from eigenvox.recipe import logs
 from eigenvox.recipe.launcher import JOB
-from eigenvox.recipe.products import Product, digest, file_digest
+from eigenvox.recipe.products import Product
 from eigenvox.recipe.workspace import Workspace, flags
 from eigenvox.sizes import INTERPRETER, Cost
 
-ARCHIVE_OFFSET = re.compile(r":\d+(\[.*\])?$")
 PARTS = ("train", "enroll", "test")
 TABLES = ("wav.scp", "segments", "feats.scp", "vad.scp", "utt2spk", "utt2session", "spk2gender")
 TABLES_AND_MARKS = (*TABLES, "speech.ctm", "phones.ctm", "phones.mlf")
@@ -68,6 +65,12 @@ class Part:
     @cached_property
     def longest_recording(self) -> float:
         return max([*self.seconds.values(), *(float(line.split()[2]) for line in self.segments.values())])
+
+    @cached_property
+    def slow_share(self) -> float:
+        """Of the recordings, those that are slow to decode."""
+        sources = self.table("wav.scp").values()
+        return sum(map(is_slow_to_decode, sources)) / max(len(sources), 1)
 
     def up_to(self, limit: float, keys: list[str]) -> list[str]:
         """The first keys that together last `limit` seconds."""
@@ -143,20 +146,6 @@ def fingerprint(data: Path, parts: Iterable[str]) -> dict[str, Any]:
         "pipes": sum(source.endswith("|") for source in sources),
         "bytes": sum(path.stat().st_size for path in tables),
     }
-
-
-def file_states(sources: Iterable[str]) -> list[tuple[int, int] | None]:
-    """The size and time of the files behind values of an scp: paths, commands or archive:offset."""
-    files = {ARCHIVE_OFFSET.sub("", file) for source in set(sources) for file in named_files(source)}
-    return list(map(_stat, sorted(files)))
-
-
-def _stat(file: str) -> tuple[int, int] | None:
-    try:
-        status = os.stat(file)  # noqa: PTH116 - a million times
-    except (OSError, ValueError):
-        return None
-    return status.st_size, status.st_mtime_ns
 
 
 def _faults(work: Workspace, data: Path) -> str:

@@ -7,7 +7,8 @@ import shutil
 import subprocess
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict, replace
 from functools import cached_property
 from pathlib import Path
@@ -15,16 +16,16 @@ from typing import Any
 
 import eigenvox
 from eigenvox.errors import EigenvoxError, listing
-from eigenvox.io.files import read_json, write_json
+from eigenvox.io.files import digest, file_digest, read_json, write_json
 from eigenvox.io.manifest import Manifest
 from eigenvox.io.text import read_lines
-from eigenvox.recipe import publish, results
+from eigenvox.recipe import features, publish, results
 from eigenvox.recipe.builder import build, clock
 from eigenvox.recipe.config import Config, spelt, system_settings
 from eigenvox.recipe.corpus import PARTS, Corpus, checked_data, fingerprint
 from eigenvox.recipe.launcher import STEPS, Launcher
 from eigenvox.recipe.plan import Plan
-from eigenvox.recipe.products import STAGE_OF, STAGES, Product, Store, digest, file_digest, follow_move
+from eigenvox.recipe.products import STAGE_OF, STAGES, Product, Store, follow_move
 from eigenvox.recipe.sizing import left_open, sized
 from eigenvox.settings import SystemSettings
 from eigenvox.sizes import GIB
@@ -100,7 +101,8 @@ class Experiment:
             self._prepare(stage)
         products = [product for product in self.store.products.values() if product.kind in kinds]
         fresh = [product for product in products if not product.stamp]
-        build(products, self.store, self.launcher, self.say)
+        with self._shared_decoding(fresh):
+            build(products, self.store, self.launcher, self.say)
         for kind in kinds:
             self.store.link(kind)
         for notice in self._notices() if stage == 1 else results.notices_of(p for p in fresh if not p.for_calibration):
@@ -181,6 +183,22 @@ class Experiment:
         if stage == max(1, self.run.stage or 0):
             needs = (math.ceil(10 * size / GIB) / 10 for size in (disk, largest.cost.memory))
             self.say("  The run needs up to about {} GiB of disk, and {} GiB of memory for a job.".format(*needs))
+
+    @contextmanager
+    def _shared_decoding(self, fresh: list[Product]) -> Iterator[None]:
+        """Keep compressed audio decoded for the length of stage 1, if it is read more than once and there is room."""
+        cache, reads = self.exp / "store" / features.DECODED, [p for p in fresh if p.kind == "features"]
+        if reads:
+            parts = self.plan.corpus.parts.values()
+            rates = {product.settings.get("sample_rate", 0) for product in reads}
+            size = sum(4 * sum(rates) * 3600 * part.facts["hours"] * part.slow_share for part in parts)
+            room = min(self.run.max_stats_gib * GIB, shutil.disk_usage(self.exp).free / 4)
+            if len(reads) > len(parts) and 0 < size < room:
+                cache.mkdir(exist_ok=True)
+        try:
+            yield
+        finally:
+            shutil.rmtree(cache, ignore_errors=True)
 
     def _notices(self) -> list[str]:
         plan = self.plan

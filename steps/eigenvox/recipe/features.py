@@ -26,6 +26,7 @@ AFTER_MFCC = (
     "gaussianise_window",
     "max_seconds",
 )
+DECODED = "decoded"  # in the store; where the stage has made this directory, front ends share their decoding
 PHONE_LOOP_RATE = 16000
 OUTPUTS = ("feats.scp", "vad.scp", "utt2num_frames")
 
@@ -52,7 +53,7 @@ def features(selection: Selection, settings: FeatureSettings, channel: int, max_
             raise EigenvoxError(f"{len(faults)} utterances of {label} cannot be read:{listing(faults)}")
         _list_silent(work, label, tables["utt2num_frames"])
 
-    cost = sizes.features(selection.seconds, part.longest_recording, feature_dim(part, settings))
+    cost = sizes.features(selection.seconds, part.longest_recording, feature_dim(part, settings), part.slow_share)
     return Product(
         "features", label, method | part.digests("utt2source") | {"#utterances": selection.digest}, [], build, cost
     )
@@ -121,6 +122,8 @@ def _compute(
         words.append(f"--speech-marks={split.ctm('speech.ctm', part.directory / 'speech.ctm')}")
     if part.has("wav.scp"):
         command = ["compute_features.py", *words, f"--channel={channel}", *_audio(part, split)]
+        if (cache := work.directory.with_name(DECODED)).is_dir():
+            command.insert(1, f"--cache={cache}")
     else:
         decisions = f"--read-vad=scp:{split.table('given_vad.scp', part.table('vad.scp'))}"
         command = ["prepare_features.py", *words, decisions, f"scp:{split.table('mfcc.scp', part.table('feats.scp'))}"]

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 from eigenvox.errors import EigenvoxError
 from eigenvox.io.alignments import read_class_map
+from eigenvox.io.files import digest
 from eigenvox.recipe.partitions import Groups, Selection
-from eigenvox.recipe.products import digest
 from eigenvox.settings import SystemSettings
 
 COPY = ":augmented"

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from eigenvox.errors import EigenvoxError, listing
+from eigenvox.io.files import digest
 from eigenvox.io.text import invert, read_table
 from eigenvox.recipe.corpus import Corpus, Part
-from eigenvox.recipe.products import digest
 from eigenvox.settings import POOLED, Perturbation
 
 FEWEST_SPEAKERS_OF_A_GENDER = 3

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from eigenvox import sizes
 from eigenvox.errors import EigenvoxError, listing
-from eigenvox.io.files import write_text
+from eigenvox.io.files import digest, file_digest, write_text
 from eigenvox.io.manifest import CALIBRATION, SPEAKERS, VECTORS, Manifest
 from eigenvox.io.text import read_table, write_table
 from eigenvox.recipe.chain import Chain
@@ -18,7 +18,7 @@ from eigenvox.recipe.config import FINAL
 from eigenvox.recipe.corpus import Corpus
 from eigenvox.recipe.heldout import HeldOut, hold_out
 from eigenvox.recipe.partitions import Partition, evaluation, everything
-from eigenvox.recipe.products import Product, Store, digest, file_digest
+from eigenvox.recipe.products import Product, Store
 from eigenvox.recipe.stored import StoredChain, given
 from eigenvox.recipe.training import TrainingChain
 from eigenvox.recipe.workspace import Workspace, flags

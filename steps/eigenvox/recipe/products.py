@@ -5,7 +5,6 @@ Other settings mean another directory, so no job, however late, can mix old with
 also gets a link with a readable name, such as EXP/ubm/pooled.
 """
 
-import hashlib
 import json
 import os
 import shutil
@@ -17,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from eigenvox import log
-from eigenvox.io.files import read_json, write_json, write_text
+from eigenvox.io.files import digest, read_json, write_json, write_text
 from eigenvox.options import spell
 from eigenvox.recipe import logs
 from eigenvox.recipe.workspace import Workspace
@@ -38,15 +37,6 @@ STAGE_OF = {"checked": 0, "features": 1, "phones": 1, "ubm": 2, "stats": 3, "sub
 STAGE_OF |= {"scoring": 6, "analysis": 7}
 
 Stamp = dict[str, Any]
-
-
-def digest(content: Any) -> str:
-    return hashlib.sha256(json.dumps(content, sort_keys=True, default=str).encode()).hexdigest()[:12]
-
-
-def file_digest(path: Path) -> str:
-    with path.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()[:12]
 
 
 @dataclass(eq=False)

@@ -5,12 +5,12 @@ from pathlib import Path
 from typing import Any
 
 from eigenvox import sizes
-from eigenvox.io.files import read_json, write_json
+from eigenvox.io.files import digest, file_digest, read_json, write_json
 from eigenvox.io.manifest import MODEL
 from eigenvox.recipe.chain import Chain
 from eigenvox.recipe.config import FINAL, items
 from eigenvox.recipe.plan import SCORES, Plan
-from eigenvox.recipe.products import STAGES, Product, digest, file_digest
+from eigenvox.recipe.products import STAGES, Product
 from eigenvox.recipe.workspace import Workspace
 from eigenvox.system import SUBSPACES
 

@@ -5,11 +5,12 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from eigenvox.errors import EigenvoxError
+from eigenvox.io.files import digest, file_digest
 from eigenvox.io.manifest import CALIBRATION, PART_FILES, Manifest, new_model_directory
 from eigenvox.options import spell
 from eigenvox.recipe.chain import Chain
 from eigenvox.recipe.config import SYSTEM_OPTIONS
-from eigenvox.recipe.products import Product, digest, file_digest
+from eigenvox.recipe.products import Product
 
 
 class StoredChain(Chain):

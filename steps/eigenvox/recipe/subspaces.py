@@ -6,13 +6,14 @@ from typing import Any
 
 from eigenvox import sizes
 from eigenvox.errors import EigenvoxError
+from eigenvox.io.files import file_digest
 from eigenvox.io.manifest import MODEL
 from eigenvox.io.text import read_table
 from eigenvox.recipe import features, loops
 from eigenvox.recipe.chain import Chain
 from eigenvox.recipe.observations import COPY, Observations, observations_for
 from eigenvox.recipe.partitions import Selection, one_speaker_in
-from eigenvox.recipe.products import Product, file_digest
+from eigenvox.recipe.products import Product
 from eigenvox.recipe.workspace import Workspace, flags
 from eigenvox.settings import StatsSettings, SystemSettings, values_of
 from eigenvox.system import subspace_names

@@ -3,13 +3,14 @@
 from functools import cached_property
 
 from eigenvox import sizes
+from eigenvox.io.files import digest, file_digest
 from eigenvox.io.manifest import MODEL
 from eigenvox.io.text import read_table, write_table
 from eigenvox.recipe import loops
 from eigenvox.recipe.chain import Chain
 from eigenvox.recipe.cohort import CohortChoice, choose_cohort
 from eigenvox.recipe.partitions import Selection, whole_speakers
-from eigenvox.recipe.products import Product, digest, file_digest
+from eigenvox.recipe.products import Product
 from eigenvox.recipe.subspaces import Subspaces
 from eigenvox.recipe.workspace import Workspace, flags
 from eigenvox.settings import BackendSettings, UbmTrainingSettings, values_of
