@@ -49,7 +49,9 @@ def test_the_cosine_after_wccn_is_equation_27():
     settings = BackendSettings(length_norm=False, lda_dim=0, wccn=True, scorer="cosine", shrinkage=0)
     backend = train_backend(vectors, labels, settings)
     means = np.array([vectors[labels == speaker].mean(axis=0) for speaker in labels])
-    b = np.linalg.cholesky(np.linalg.inv(np.cov(vectors - means, rowvar=False)))
+    b = np.linalg.cholesky(
+        np.linalg.inv(np.cov((vectors - means) / np.sqrt(np.bincount(labels))[labels, None], rowvar=False))
+    )
     first, second = length_normalise((vectors[:2] - vectors.mean(axis=0)) @ b)
     assert (backend.models([vectors[:1]]) @ backend.tests(vectors[1:2]).T).item() == pytest.approx(first @ second)
 
@@ -111,3 +113,14 @@ def test_too_little_data_adapts_with_a_notice(labels, settings, notice, dim, cap
     assert np.isfinite(backend.models([vectors[:2]]) @ backend.tests(vectors).T).all()
     said = capsys.readouterr().err
     assert notice in said if notice else "NOTICE" not in said
+
+
+def test_weights_give_equation_24():
+    vectors, labels, _, _ = planted(30)
+    scatter = sum(
+        np.cov(vectors[labels == speaker], rowvar=False, bias=True)
+        for speaker in range(30)
+        if (labels == speaker).sum() > 1
+    )
+    within = Classes.of([(vectors, labels)], 1 / np.bincount(labels)).within
+    np.testing.assert_allclose(within / np.trace(within), scatter / np.trace(scatter), atol=1e-12)

@@ -75,25 +75,29 @@ def train_backend(embeddings: Rows, labels: Array, settings: BackendSettings) ->
         log.notice("LDA, WCCN and PLDA need two speakers, and two utterances of one: scoring by plain cosine.")
         return cosine
 
-    def classes_of(chosen: Array, transform: Callable[[Array], Array]) -> Classes:
-        return Classes.of(
-            (transform(batch[chosen[rows]]), labels[rows][chosen[rows]]) for rows, batch in in_batches(embeddings)
-        )
+    def classes_of(chosen: Array, transform: Callable[[Array], Array], weights: Array | None) -> Classes:
+        batches = ((batch[chosen[rows]], labels[rows][chosen[rows]]) for rows, batch in in_batches(embeddings))
+        return Classes.of(((transform(batch), own) for batch, own in batches), weights)
 
+    alike = 1 / np.maximum(counts, 1)
     shrinkage = _supported_shrinkage(settings.shrinkage, counts.sum() - speakers, len(mean))
-    classes, projection = classes_of(labelled, cosine.conditioned), cosine.projection
+    classes, projection = classes_of(labelled, cosine.conditioned, alike), cosine.projection
     if settings.lda_dim:
         enough = counts >= settings.lda_min_examples
         if enough.sum() < 2:
             log.notice(f"LDA uses all speakers: fewer than two have {settings.lda_min_examples} examples.")
         some = 2 <= enough.sum() < speakers
         projection = _capped_lda(
-            classes_of(labelled & enough[labels], cosine.conditioned) if some else classes, settings, shrinkage
+            classes_of(labelled & enough[labels], cosine.conditioned, alike) if some else classes, settings, shrinkage
         )
     if settings.wccn:
         projection = projection @ wccn(classes.projected(projection), shrinkage)
     cosine = replace(cosine, projection=projection)
-    return cosine if settings.scorer == "cosine" else _with_plda(cosine, classes_of(labelled, cosine.tests), shrinkage)
+    return (
+        cosine
+        if settings.scorer == "cosine"
+        else _with_plda(cosine, classes_of(labelled, cosine.tests, None), shrinkage)
+    )
 
 
 def _with_plda(cosine: Backend, classes: Classes, shrinkage: float) -> Backend:

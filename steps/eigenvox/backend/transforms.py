@@ -27,8 +27,11 @@ class Classes(NamedTuple):
     within: Array  # (dim, dim), the covariance about each speaker's own mean
 
     @classmethod
-    def of(cls, batches: Iterable[tuple[Array, Array]]) -> "Classes":
-        """From vectors and their speakers' numbers. Only a batch and the speakers' sums are ever in memory."""
+    def of(cls, batches: Iterable[tuple[Array, Array]], weights: Array | None = None) -> "Classes":
+        """From vectors and their speakers' numbers. Only a batch and the speakers' sums are ever in memory.
+
+        `weights` has one for each speaker's vectors in `within`; 1 / their count weighs all speakers alike (Eq. 24).
+        """
         counts, sums, scatter = np.zeros(0), np.zeros((0, 1)), np.zeros(())
         for vectors, labels in batches:
             if not len(labels):
@@ -41,10 +44,15 @@ class Classes(NamedTuple):
             present, firsts, sizes = np.unique(labels[order], return_index=True, return_counts=True)
             counts[present] += sizes
             sums[present] += np.add.reduceat(vectors[order], firsts)
-            scatter = scatter + vectors.T @ vectors
-        counts, sums = counts[counts > 0], sums[counts > 0]
+            scatter = scatter + (vectors if weights is None else vectors * weights[labels, None]).T @ vectors
+        present = np.flatnonzero(counts)
+        counts, sums, own = (
+            counts[present],
+            sums[present],
+            np.ones(len(present)) if weights is None else weights[present],
+        )
         means = sums / counts[:, None]
-        return cls(counts, means, (scatter - sums.T @ means) / max(counts.sum() - len(counts), 1))
+        return cls(counts, means, (scatter - (own[:, None] * sums).T @ means) / (own @ (counts - 1) or 1))
 
     def projected(self, matrix: Array) -> "Classes":
         return Classes(self.counts, self.means @ matrix, matrix.T @ self.within @ matrix)
