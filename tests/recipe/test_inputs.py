@@ -240,3 +240,11 @@ def test_several_front_ends_decode_a_recording_once(reference, tiny, tmp_path):
     assert (tmp_path / "reads").read_text().split() == list(sources)[:3]
     assert both.text() == reference.text()
     assert not (both.exp / "store/decoded").exists()
+
+
+def test_too_few_speakers_to_calibrate_stops_before_training(tiny):
+    five = sorted(set(tiny.table("train/utt2spk").values()))[:5]
+    write_table(
+        tiny.data / "train/utt2spk", {key: name for key, name in tiny.table("train/utt2spk").items() if name in five}
+    )
+    assert "needs 6 training speakers with two utterances or more, not 5" in tiny.refusal("--calibrate", "true")

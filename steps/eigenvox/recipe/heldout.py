@@ -10,6 +10,8 @@ from eigenvox.recipe.partitions import Groups, Partition, Selection, shuffled
 from eigenvox.settings import POOLED, Perturbation
 
 FEWEST_IN_A_FOLD = 2
+FEWEST_SPEAKERS = 6  # so that any fold leaves a cohort
+ENOUGH_SPEAKERS = 20
 FEWEST_WITH_SESSIONS = 8  # with fewer such speakers, targets are drawn within sessions too
 HOURS_FOR_TWO_FOLDS = 3  # with less, models trained on half would say too little about the whole
 PLENTY, SPARED = 1000, 200  # with plenty of speakers, a few are held out for good and nothing is trained twice
@@ -47,12 +49,14 @@ def hold_out(pool: Selection, folds: int, seed: int) -> HeldOut:
         )
     folds = folds or (2 if part.facts["hours"] >= HOURS_FOR_TWO_FOLDS else 3)
     folds = min(max(folds, 2), len(usable) // FEWEST_IN_A_FOLD)
-    if folds < 2:
+    if len(usable) < FEWEST_SPEAKERS:
         raise EigenvoxError(
-            f"calibration needs {2 * FEWEST_IN_A_FOLD} training speakers with two utterances or more, "
+            f"calibration needs {FEWEST_SPEAKERS} training speakers with two utterances or more, "
             f"not {len(usable)}. Cut long recordings with a `segments` file, "
             "name trials with --dev, or use conf/ivector.conf."
         )
+    if len(usable) < ENOUGH_SPEAKERS:
+        notices.append(f"Calibration rests on only {len(usable)} speakers, so its ratios are rough.")
     order = sorted(shuffled(usable, seed), key=lambda speaker: part.gender_of.get(speaker, ""))
     spare = len(order) >= PLENTY
     held = [order[:: len(order) // SPARED]] if spare else [order[fold::folds] for fold in range(folds)]
