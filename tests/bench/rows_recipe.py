@@ -86,7 +86,9 @@ def default_conf(bench: Bench) -> Iterator[Result]:
 
 def two_jobs(bench: Bench) -> Iterator[Result]:
     count = bench.scale.two_job_segments
-    data, options = inputs.segmented(bench, count, 15), [*_ivector_conf(bench), "--sample-rate", 8000]
+    sizes = ["--num-gauss", bench.scale.gaussians, "--ivector-dim", bench.scale.rank, "--ivector-iters", 2]
+    data, options = inputs.segmented(bench, count, 15), [*_ivector_conf(bench), *sizes, "--sample-rate", 8000]
+    options += ["--num-ceps", 22, "--delta-order", 1]
     runs = [_run(bench, data, *options, "--nj", jobs, by="wall")[1]["run"]["stages"] for jobs in (1, 2)]
     for stages in zip(*runs, strict=True):
         if stages[0]["stage"] in FANNED_OUT:
