@@ -86,7 +86,7 @@ def new_sentence(rng: np.random.Generator, syllables: int) -> tuple[Array, Array
     pauses = [*(rng.random(syllables - 1) < 0.12), True]
     phones = [SILENCE]
     for onset, nucleus, pause in zip(onsets, nuclei, pauses, strict=True):
-        phones += [onset, nucleus, SILENCE] if pause else [onset, nucleus]
+        phones += [int(onset), int(nucleus), *([SILENCE] if pause else [])]
     return np.array(phones), np.rint(LENGTH[phones] * rng.uniform(0.7, 1.4, len(phones))).astype(int)
 
 

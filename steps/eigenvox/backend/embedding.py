@@ -44,19 +44,23 @@ class Backend:
         if self.psi is None:
             return length_normalise(means)
         counts = np.array([len(embeddings) for embeddings in enrolments])
-        return plda.model_vectors((means - self.plda_mean) @ self.plda_projection, counts, self.psi)
+        return plda.model_vectors(self._diagonalised(means), counts, self.psi)
 
     def tests(self, embeddings: Array) -> Array:
         vectors = self._project(embeddings)
         if self.psi is None:
             return vectors
-        return plda.probe_vectors((vectors - self.plda_mean) @ self.plda_projection)
+        return plda.probe_vectors(self._diagonalised(vectors))
 
     def conditioned(self, embeddings: Array) -> Array:
         if embeddings.shape[1:] != self.mean.shape:
             raise EigenvoxError(f"the back end takes {len(self.mean)} dimensions, not {embeddings.shape[1]}")
         centred = embeddings - self.mean
         return centred if self.whitening is None else length_normalise(centred @ self.whitening)
+
+    def _diagonalised(self, vectors: Array) -> Array:
+        assert self.plda_mean is not None and self.plda_projection is not None
+        return (vectors - self.plda_mean) @ self.plda_projection
 
     def _project(self, embeddings: Array) -> Array:
         return length_normalise(self.conditioned(embeddings) @ self.projection)
@@ -80,7 +84,7 @@ def train_backend(embeddings: Rows, labels: Array, settings: BackendSettings) ->
         return Classes.of(((transform(batch), own) for batch, own in batches), weights)
 
     alike = 1 / np.maximum(counts, 1)
-    shrinkage = _supported_shrinkage(settings.shrinkage, counts.sum() - speakers, len(mean))
+    shrinkage = _supported_shrinkage(settings.shrinkage, int(counts.sum() - speakers), len(mean))
     classes, projection = classes_of(labelled, cosine.conditioned, alike), cosine.projection
     if settings.lda_dim:
         enough = counts >= settings.lda_min_examples

@@ -131,7 +131,7 @@ def _subset(path: Path, trials: Trials) -> Array:
     if not met.all() and len(strays := np.flatnonzero(rows_of(subset, trials) < 0)):
         raise EigenvoxError(
             f"{path}: a condition is a subset of the trial list, which lacks {len(strays)} of its trials, "
-            f"such as {subset.name(strays[0])}"
+            f"such as {subset.name(int(strays[0]))}"
         )
     return chosen
 

@@ -72,7 +72,8 @@ def viterbi(evidence: Array, switch_cost: float) -> Array:
     def step(lead: float, more: float) -> float:
         return more + (switch_cost if lead > switch_cost else -switch_cost if lead < -switch_cost else lead)
 
-    leads = np.fromiter(accumulate(evidence.tolist(), step), float, len(evidence))
+    values: list[float] = evidence.tolist()
+    leads = np.fromiter(accumulate(values, step), np.float64, len(values))
     settled = np.abs(leads) > switch_cost
     settled[-1:] = True
     anchors = np.flatnonzero(settled)  # any other frame follows the next of these

@@ -178,7 +178,7 @@ def _places(names: Sequence[str], among: Sequence[str]) -> Array:
 def _refuse(trials: Trials, faulty: Array, message: str) -> None:
     if faulty.any():
         rows = np.flatnonzero(faulty)
-        names = listing([trials.name(row) for row in rows[:20]])
+        names = listing([trials.name(row) for row in rows[:20].tolist()])
         raise EigenvoxError(f"{message} for {len(rows)} of {len(trials)} trials, such as:{names}")
 
 
