@@ -1,6 +1,7 @@
 """Speech detection from log energies. It is fitted to each utterance, so the gain does not matter."""
 
 import math
+from collections.abc import Iterable
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -72,8 +73,8 @@ def viterbi(evidence: Array, switch_cost: float) -> Array:
     def step(lead: float, more: float) -> float:
         return more + (switch_cost if lead > switch_cost else -switch_cost if lead < -switch_cost else lead)
 
-    values: list[float] = evidence.tolist()
-    leads = np.fromiter(accumulate(values, step), np.float64, len(values))
+    running: Iterable[float] = accumulate(evidence.tolist(), step)
+    leads = np.fromiter(running, np.float64, len(evidence))
     settled = np.abs(leads) > switch_cost
     settled[-1:] = True
     anchors = np.flatnonzero(settled)  # any other frame follows the next of these
