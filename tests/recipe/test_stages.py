@@ -42,7 +42,7 @@ def test_starting_at_stage_3_gives_the_same_scores(reference, tiny):
     for product in tiny.exp.glob("store/stats-*"):
         shutil.rmtree(product)
     said = tiny.run("--stage", 3)
-    assert "Stage 2" not in said and "statistics\n  done" in said
+    assert said.startswith("Stage 3") and (tiny.exp / "stats/train/stats.scp").exists()
     assert tiny.text() == reference.text()
 
 
