@@ -49,10 +49,6 @@ class FeatureSettings:
     def shift_samples(self) -> int:
         return round(self.sample_rate * self.frame_shift / 1000)
 
-    @property
-    def feature_dim(self) -> int:
-        return self.num_ceps * (1 + self.delta_order)
-
 
 @dataclass(frozen=True)
 class Perturbation:

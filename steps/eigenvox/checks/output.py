@@ -1,6 +1,5 @@
 """Write checked data, sorted and clean."""
 
-import hashlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -14,7 +13,7 @@ from eigenvox.checks.probes import short_hash
 from eigenvox.checks.trials import Protocol, select
 from eigenvox.checks.utterances import Part, Utterance
 from eigenvox.io.alignments import write_ctm
-from eigenvox.io.files import write_json
+from eigenvox.io.files import file_digest, write_json
 from eigenvox.io.segments import format_segment
 from eigenvox.io.text import invert, write_table
 from eigenvox.io.trials import write_trials
@@ -55,7 +54,7 @@ def write_checked(out: Path, checked: Checked, notices: list[str]) -> None:
         "targets": None if is_target is None else int(is_target.sum()),
         "conditions": list(protocol.conditions) if protocol else [],
         "notices": notices,
-        "digests": {path.relative_to(out).as_posix(): _digest(path) for path in sorted(written)},
+        "digests": {path.relative_to(out).as_posix(): file_digest(path) for path in sorted(written)},
     }
     write_json(out / "summary.json", summary)
 
@@ -146,8 +145,3 @@ def _summary(part: Part, tables: Tables) -> dict[str, Any]:
         "feature_dim": feature_dim(part),
         "has_sessions": any(u.session for u in utterances),
     }
-
-
-def _digest(path: Path) -> str:
-    with path.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()[:16]

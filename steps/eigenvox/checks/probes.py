@@ -13,8 +13,8 @@ from eigenvox.io.audio import probe
 from eigenvox.io.files import read_json, write_text
 from eigenvox.io.scripts import Fetcher, Location
 from eigenvox.io.sources import named_files
+from eigenvox.sizes import FRAMES_A_SECOND
 
-FRAMES_A_SECOND = 100
 SAMPLED_BYTES = 4096
 
 
