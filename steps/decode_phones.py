@@ -13,7 +13,8 @@ import soxr
 from eigenvox import log
 from eigenvox.cli import run
 from eigenvox.errors import EigenvoxError, listing
-from eigenvox.io.alignments import Span, write_ctm
+from eigenvox.frontend.timing import Span
+from eigenvox.io.alignments import write_ctm
 from eigenvox.io.audio import read_utterances
 from eigenvox.options import Range
 

@@ -13,13 +13,13 @@ import numpy as np
 
 from eigenvox import log
 from eigenvox.arrays import Array
-from eigenvox.backend.scoring import BLOCK, Cohort, Scorer
+from eigenvox.backend.scoring import BLOCK, REJECT_SCORE, Cohort, Scorer
 from eigenvox.cli import run
 from eigenvox.errors import EigenvoxError, listing
 from eigenvox.io.archives import provenance, read_arrays, read_vectors
 from eigenvox.io.embeddings import read_cohort
 from eigenvox.io.models import require_same_origin
-from eigenvox.io.trials import REJECT_SCORE, Trials, read_trials, write_scores
+from eigenvox.io.trials import Trials, read_trials, write_scores
 from eigenvox.settings import ScoreSettings
 
 

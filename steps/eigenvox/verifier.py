@@ -10,13 +10,13 @@ import numpy as np
 
 from eigenvox.arrays import Array
 from eigenvox.backend.calibration import Calibration, speech_amount
+from eigenvox.backend.scoring import REJECT_SCORE
 from eigenvox.errors import EigenvoxError
 from eigenvox.evaluation.metrics import Costs
 from eigenvox.io.audio import load_file
 from eigenvox.io.enrolments import Enrolment
 from eigenvox.io.manifest import CALIBRATION, Manifest
 from eigenvox.io.models import load_model
-from eigenvox.io.trials import REJECT_SCORE
 from eigenvox.loaded import LoadedSystem
 from eigenvox.recipe.config import system_settings
 from eigenvox.settings import POOLED, DecisionSettings

@@ -2,7 +2,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from eigenvox.checks.timeline import Timeline
-from eigenvox.io.alignments import Span
+from eigenvox.frontend.timing import Span
 
 
 def test_marks_by_recording_follow_segment_and_channel(corpus):

@@ -14,8 +14,7 @@ from eigenvox.frontend.augment import perturbed
 from eigenvox.frontend.deltas import with_deltas
 from eigenvox.frontend.mfcc import Mfcc, filterbank
 from eigenvox.frontend.pipeline import FrontEnd
-from eigenvox.frontend.timing import frame_centres, inside, nearest_span
-from eigenvox.io.alignments import Span
+from eigenvox.frontend.timing import Span, frame_centres, inside, nearest_span
 from eigenvox.settings import FeatureSettings, Perturbation
 
 WIDE = FeatureSettings()

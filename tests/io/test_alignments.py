@@ -4,7 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from eigenvox.errors import EigenvoxError
-from eigenvox.io.alignments import Span, class_of, read_alignments, read_class_map, write_ctm
+from eigenvox.frontend.timing import Span
+from eigenvox.io.alignments import class_of, read_alignments, read_class_map, write_ctm
 from support import ROOT
 
 MAPS = ROOT / "conf/phones"

@@ -6,9 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
+from eigenvox.backend.scoring import REJECT_SCORE
 from eigenvox.errors import EigenvoxError
 from eigenvox.io.columns import format_numbers
-from eigenvox.io.trials import REJECT_SCORE, line_numbers, read_scores, read_trials, rows_of, write_scores, write_trials
+from eigenvox.io.trials import line_numbers, read_scores, read_trials, rows_of, write_scores, write_trials
 from support import SHARED, needs_shared
 
 NAMES = st.text(st.characters(categories=["L", "N", "P", "S"]), min_size=1, max_size=4).map("x{}".format)

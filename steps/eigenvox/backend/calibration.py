@@ -10,8 +10,8 @@ from typing import ClassVar
 import numpy as np
 
 from eigenvox.arrays import Array
+from eigenvox.backend.scoring import REJECT_SCORE
 from eigenvox.errors import EigenvoxError
-from eigenvox.io.trials import REJECT_SCORE
 
 NEWTON_STEPS = 50
 TOWARD_EQUAL = 0.01  # systems err together, so a small list cannot tell their weights apart

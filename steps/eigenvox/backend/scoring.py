@@ -7,6 +7,7 @@ import numpy as np
 from eigenvox.arrays import Array
 from eigenvox.settings import ScoreSettings
 
+REJECT_SCORE = -1000.0  # The score of a trial with no speech on one side.
 BLOCK = 2**22  # the most floats in any temporary matrix
 GEMM_ADVANTAGE = 40  # a score inside a matrix product costs about this many times less than one alone
 ORDERS = {"none": [], "z": ["z"], "t": ["t"], "zt": ["zt"], "s": ["z", "t"], "as": ["z", "t"], "szt": ["zt", "tz"]}

@@ -7,7 +7,8 @@ from eigenvox.checks.faults import Findings, some
 from eigenvox.checks.timeline import Timeline
 from eigenvox.checks.utterances import Part, Utterance
 from eigenvox.errors import EigenvoxError
-from eigenvox.io.alignments import ONLY_CHANNEL, Span, Track, Tracks, class_of, read_class_map, read_tracks
+from eigenvox.frontend.timing import Span
+from eigenvox.io.alignments import ONLY_CHANNEL, Track, Tracks, class_of, read_class_map, read_tracks
 from eigenvox.io.datadir import phone_source
 from eigenvox.io.segments import OVERSHOOT_SECONDS, SIDES
 

@@ -7,7 +7,7 @@ from functools import cache
 from eigenvox.checks.faults import Findings, some
 from eigenvox.checks.timeline import Timeline
 from eigenvox.checks.utterances import Part, Utterance
-from eigenvox.io.alignments import Span
+from eigenvox.frontend.timing import Span
 from eigenvox.io.recordings import open_recording
 
 

@@ -4,7 +4,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
 from itertools import accumulate
 
-from eigenvox.io.alignments import Span
+from eigenvox.frontend.timing import Span
 
 SHORTEST_SECONDS = 5e-4  # Spans that only touch may overlap by this much through rounding.
 

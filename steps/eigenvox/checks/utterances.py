@@ -9,7 +9,7 @@ from eigenvox.checks.faults import Findings, Table
 from eigenvox.checks.listing import Listing
 from eigenvox.checks.probes import Probe
 from eigenvox.errors import EigenvoxError
-from eigenvox.io.alignments import Span
+from eigenvox.frontend.timing import Span
 from eigenvox.io.audio import CHOOSE_CHANNEL
 from eigenvox.io.segments import OVERSHOOT_SECONDS, Segment
 from eigenvox.options import Range

@@ -7,12 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from eigenvox.arrays import Array
+from eigenvox.backend.scoring import REJECT_SCORE
 from eigenvox.errors import EigenvoxError
 from eigenvox.evaluation.bootstrap import SpeakerBootstrap, interval
 from eigenvox.evaluation.metrics import COSTS, ENOUGH_ERRORS, Roc
 from eigenvox.io.datadir import gender_of
 from eigenvox.io.text import read_lines, read_table
-from eigenvox.io.trials import REJECT_SCORE, Trials, read_trials, rows_of
+from eigenvox.io.trials import Trials, read_trials, rows_of
 
 ALL = "all trials"
 GENDER_COLUMNS = {"f": "female", "m": "male"}

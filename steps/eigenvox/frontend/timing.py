@@ -1,12 +1,18 @@
 """From times to frames. A frame stands for the moment at its centre."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from eigenvox.arrays import Array
-from eigenvox.io.alignments import Span
 from eigenvox.settings import FeatureSettings
+
+
+class Span(NamedTuple):
+    start: float
+    end: float
+    label: str
 
 
 def frame_centres(frames: Array, settings: FeatureSettings) -> Array:

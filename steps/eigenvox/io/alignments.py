@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from eigenvox.errors import EigenvoxError
+from eigenvox.frontend.timing import Span
 from eigenvox.io.files import atomic
 from eigenvox.io.text import read_lines
 
@@ -18,12 +19,6 @@ ONLY_CHANNEL = "1"
 LONGEST_SECONDS = 1e7
 
 Report = Callable[[Path, int, str], None]  # takes a fault's file, line and message
-
-
-class Span(NamedTuple):
-    start: float
-    end: float
-    label: str
 
 
 class Track(NamedTuple):

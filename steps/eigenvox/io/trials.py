@@ -8,12 +8,12 @@ from pathlib import Path
 import numpy as np
 
 from eigenvox.arrays import Array
+from eigenvox.backend.scoring import REJECT_SCORE
 from eigenvox.errors import EigenvoxError, listing
 from eigenvox.io.columns import Block, delimiter_of, format_numbers, join_rows, read_blocks, spaced
 from eigenvox.io.files import atomic
 from eigenvox.io.trial_forms import LABELS, nist_name, open_list
 
-REJECT_SCORE = -1000.0  # The score of a trial with no speech on one side.
 WRITE_ROWS = 2**13
 MATCH_ROWS = 2**22
 
