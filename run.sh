@@ -5,8 +5,17 @@
 #   ./run.sh --data DIR                             the most accurate system, on your data
 #   ./run.sh --config conf/ivector.conf --data DIR --stage 3 --num-gauss 512
 #
-# A stage makes what the conf's systems need and is not yet there, so the same command goes on after a
-# crash. The steps named below run through $cmd; each job's log opens with the command that reruns it.
+# A conf can ask for many systems, genders and calibration folds, so a stage makes many directories of one kind.
+# `each KIND COMMAND...` runs the command once for each of them, several at a time. In the command:
+#
+#   @KIND      is the directory to write, such as exp/default/ubm/pooled
+#   @options   are its settings from the conf, with --nj and --cmd
+#   @list      lists its utterances, where they are only one gender or fold
+#   @other     is an input; the word is left out where there is none, and repeated where there are several
+#
+# EXP/run.log shows each command with its paths filled in, and any of them runs by hand. A step does nothing if its
+# settings and the files that it reads are unchanged, so the same command goes on after a crash.
+# docs/experiments.md shows how to add a step of your own.
 set -euo pipefail
 export EIGENVOX_CALLER=$PWD
 cd -- "$(dirname -- "$0")"
@@ -14,50 +23,97 @@ cd -- "$(dirname -- "$0")"
 . ./path.sh
 # shellcheck source=cmd.sh
 . ./cmd.sh
+# shellcheck source=steps/stages.sh
+. steps/stages.sh "$@"
 
-for word in "$@"; do
-  case $word in -h | --help) exec steps/read_options.py --help ;; esac
-done
-options=$(steps/read_options.py "$@")
-read -r first_stage last_stage exp <<<"$options"
-mkdir -p -- "$exp"
-exec 9>>"$exp/.lock"
-steps/begin_run.py "$@"
+if stage 0; then
+  # Check every table and recording, report all faults at once, and write the tables sorted and clean.
+  # From here on, @data is one of those clean directories: train, enroll or test.
+  each checked steps/check_corpus.py @options --phone-map=@phone_maps @data @checked
+fi
 
-stage() {
-  if [ "$first_stage" -le "$1" ] && [ "$1" -le "$last_stage" ]; then
-    steps/run_stage.py -- "$exp" "${@:2}" 9>&- # a job that outlives the run must not hold its lock
-  fi
-}
+if stage 1; then
+  # MFCCs and deltas, speech detection, and normalisation. Besides train, enroll and test, there may be copies of
+  # training utterances through simulated channels (augmented), and cut-down ones to calibrate on (held_out).
+  each features steps/make_features.py @options --utterances=@list --cache=@scratch @data @features
 
-# Every table and recording is checked, and all faults are reported at once.
-#   check_audio.py, check_data.py
-stage 0 checked
+  # Phone alignments, for the phone subspace: the corpus's own, or else those of an open phone loop.
+  each phones steps/make_phones.py @options @data @phones
+fi
 
-# MFCCs, deltas, speech detection and normalisation; phones, for systems that use the phone subspace.
-#   compute_features.py or prepare_features.py; decode_phones.py
-stage 1 features phones
+if stage 2; then
+  # A diagonal UBM, grown by splitting and refined by EM.
+  each ubm steps/train_ubm.py @options --utterances=@list @features @ubm
+fi
 
-# A diagonal UBM, grown by splitting and refined by EM.
-#   init_ubm.py, acc_ubm.py, update_model.py
-stage 2 ubm
+if stage 3; then
+  # Zeroth- and first-order Baum-Welch statistics of each utterance.
+  each stats steps/make_stats.py @options --utterances=@list @ubm @features @stats
 
-# Baum-Welch statistics of each utterance, and of its phone classes.
-#   compute_stats.py, compute_phone_stats.py
-stage 3 stats
+  # The same for each phone class within each training utterance.
+  each phone_stats steps/make_phone_stats.py @options --utterances=@list @ubm @features @phones @phone_stats
+fi
 
-# One EM loop for the i-vector dictionary T, by FA or PPCA, and for JFA's V, U, P and D.
-#   group_stats.py, init_subspace.py, acc_subspace.py, update_model.py
-stage 4 subspaces
+if stage 4; then
+  # The i-vector dictionary T (Madikeri), by probabilistic PCA or by factor analysis. FA can start from PPCA's.
+  each ppca steps/train_dictionary.py @options --utterances=@list @ubm @stats @ppca
+  each fa steps/train_dictionary.py @options --utterances=@list --start=@start @ubm @stats @fa
 
-# I-vectors and their back end, or JFA's supervectors: a vector for each model, test and impostor.
-#   extract_ivectors.py, train_backend.py, apply_backend.py; apply_jfa.py
-stage 5 vectors
+  # Joint factor analysis (Kajarekar): m = m0 + Vy + Ux + Dz. One EM loop trains every part, and the parts differ
+  # only in how the statistics are grouped. @remove are subspaces to take out of the statistics first.
+  jfa=(steps/train_jfa.py @options --utterances=@list --remove=@remove)
 
-# Model times test, normalised against the cohort, then calibrated and fused into scores/final.
-#   score_trials.py, train_calibration.py, apply_calibration.py
-stage 6 scoring
+  # P: how the phone classes of one session differ.
+  each phone "${jfa[@]}" --part=phone @data @ubm @stats @phone
+  # V: how speakers differ.
+  each speaker "${jfa[@]}" --part=speaker @data @ubm @stats @speaker
+  # U: how one speaker's sessions differ. An augmented copy counts as one more session.
+  each channel "${jfa[@]}" --part=channel --augmented=@augmented @data @ubm @stats @channel
+  # D: what the subspaces leave of each speaker.
+  each diagonal "${jfa[@]}" --part=diagonal @data @ubm @stats @diagonal
+fi
 
-# Error rates, the papers' analyses, the report and the model directory.
-#   analyse_ivectors.py, measure_angles.py, evaluate_scores.py
-stage 7 analysis
+if stage 5; then
+  # An i-vector for each utterance. A corpus too large to store statistics for has features in @stats, and an @ubm.
+  each ivectors steps/make_ivectors.py @options --utterances=@list --ubm=@ubm @dictionary @stats @ivectors
+
+  # Each enrolled speaker's mean i-vector. Only Kaldi's ivector-plda-scoring reads these.
+  each speakers steps/make_speaker_ivectors.py @options @spk2utt @ivectors @speakers
+
+  # The back end for i-vectors: whitening, length normalisation, LDA, WCCN and PLDA.
+  each backend steps/make_backend.py @options --utterances=@list @data @observations @backend
+
+  # A vector for each model, each test and each impostor of the cohort, such that a score is model times test.
+  # @observations are i-vectors, whose @parts are the back end; or statistics, whose @parts are JFA's subspaces.
+  each vectors steps/make_vectors.py @options --part=@parts \
+    --utterances=@list --spk2utt=@spk2utt --cohort=@cohort @observations @vectors
+fi
+
+if stage 6; then
+  # Each system's scores, normalised against its cohort: on the evaluation trials, and on the held-out ones.
+  each scores steps/make_scores.py @options --models=@models --tests=@tests \
+    --cohort-models=@cohort_models --cohort-tests=@cohort_tests @trials @scores
+
+  # Calibration learns from the held-out trials how to fuse the systems' scores, and the amount of speech on each
+  # side, into a log-likelihood ratio.
+  each speech steps/count_speech.py @options @spk2utt @enroll @list @test @speech
+  each calibration steps/make_calibration.py @options @trials @speech @scores @calibration
+  each final steps/make_calibration.py @options --apply=@calibration @trials @speech @scores @final
+
+  # Copy the trials to EXP/trials, and the scores to EXP/scores/SYSTEM and EXP/scores/final.
+  each published steps/publish_scores.py @options --scores=@scores @trials @exp @published
+fi
+
+if stage 7; then
+  # The papers' analyses: how alike FA's and PPCA's i-vectors are, and the angles between V, U and P.
+  each correlations steps/make_analysis.py @options --utt2spk=@data/utt2spk --ivectors=@ivectors @correlations
+  each angles steps/make_analysis.py @options --subspace=@speaker --subspace=@channel --subspace=@phone @angles
+
+  # EXP/model, for `eigenvox enroll` and `verify`. It is published only if it gives scores/final from the audio.
+  each model steps/export_model.py @options --part=@parts --calibration=@calibration \
+    @settings @checked @published @exp @model
+
+  # Error rates, plots and the record of the run: EXP/RESULTS.md, results.json and report.html.
+  each report steps/make_report.py @options --run=@run --history=@history --tables=@tables \
+    --correlations=@correlations --angles=@angles @checked @scores @exp @report
+fi

@@ -6,12 +6,9 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
-import numpy as np
-
 from eigenvox.cli import run
 from eigenvox.frontend.augment import perturbed
 from eigenvox.frontend.pipeline import Features, FrontEnd
-from eigenvox.frontend.timing import frame_centres, inside
 from eigenvox.io.alignments import read_alignments
 from eigenvox.io.audio import read_utterances
 from eigenvox.io.features import FeatureOutputs, write_features
@@ -36,11 +33,8 @@ def main(
     faults: list[str] = []
 
     def features() -> Iterator[tuple[str, Features]]:
-        mfcc = front_end.mfcc
         for key, samples in read_utterances(wav_scp, segments, settings.sample_rate, channel, faults, cache):
-            cepstra, log_energy = mfcc(perturbed(samples, settings.sample_rate, key, perturbation))
-            marked = inside(frame_centres(np.arange(len(cepstra)), settings), marks[key]) if key in marks else None
-            yield key, front_end.from_cepstra(cepstra, log_energy, marked)
+            yield key, front_end(perturbed(samples, settings.sample_rate, key, perturbation), marks.get(key))
 
     write_features(features(), faults, feats, outputs, {"input": "audio", **asdict(settings)})
 

@@ -12,7 +12,7 @@ import soxr
 
 from eigenvox import log
 from eigenvox.cli import run
-from eigenvox.errors import EigenvoxError, listing
+from eigenvox.errors import EigenvoxError, unreadable
 from eigenvox.frontend.timing import Span
 from eigenvox.io.alignments import write_ctm
 from eigenvox.io.audio import read_utterances
@@ -52,7 +52,7 @@ def main(
             for phone in decoder.seg() or ()
         ]
     if faults:
-        raise EigenvoxError(f"{len(faults)} utterances cannot be read:{listing(faults)}")
+        raise unreadable(faults)
     write_ctm(ctm, alignments)
 
 

@@ -13,7 +13,6 @@ import numpy as np
 
 from eigenvox.cli import run
 from eigenvox.frontend.pipeline import Features, FrontEnd
-from eigenvox.frontend.timing import frame_centres, inside
 from eigenvox.io.alignments import read_alignments
 from eigenvox.io.archives import open_table, read_arrays
 from eigenvox.io.features import FeatureOutputs, write_features
@@ -42,7 +41,7 @@ def main(
                 faults.append(f"{key}: not a matrix with one row for each speech decision")
                 continue
             if key in marks:
-                marked = inside(frame_centres(np.arange(len(cepstra)), settings), marks[key])
+                marked = front_end.marked(len(cepstra), marks[key])
             yield key, front_end.from_cepstra(cepstra.astype(np.float32), cepstra[:, :1].ravel(), marked)
 
     write_features(features(), faults, feats, outputs, {"input": "feats.scp", **asdict(settings)})

@@ -1,38 +1,64 @@
 #!/usr/bin/env python3
-"""Train a UBM outside an experiment: init_ubm.py, then acc_ubm.py through $cmd and update_model.py, in turn.
+"""Train a diagonal UBM: init_ubm.py grows it on a sample, then acc_ubm.py and update_model.py refine it in turn.
 
-It writes DIRECTORY/final.npz. After a crash, the same command goes on.
+It writes final.npz. After a crash, the same command goes on.
 """
 
 from pathlib import Path
 from typing import Annotated
 
 from eigenvox import sizes
-from eigenvox.cli import run
-from eigenvox.io.archives import read_arrays
+from eigenvox.io.manifest import MODEL
+from eigenvox.io.text import read_table, write_table
+from eigenvox.options import flags
 from eigenvox.recipe import loops
-from eigenvox.recipe.alone import Table, make_alone
+from eigenvox.recipe.inputs import OutputDirectory, Utterances, first_shape, frame_counts, only
+from eigenvox.recipe.task import Task, run_step, table_in
 from eigenvox.recipe.workspace import Workspace
-from eigenvox.settings import JobSettings, UbmTrainingSettings
+from eigenvox.settings import JobSettings, UbmSettings, UbmTrainingSettings, values_of
+
+READ_FOR_A_SAMPLE = 20  # The sample is drawn from at most about this many times its size.
+WIDEST_STRIDE = 10  # Frames this far apart say little about each other, so beyond it whole utterances are left out.
 
 
 def main(
-    feats_scp: Annotated[Path, "features; utt2num_frames beside it saves reading them once more"],
-    directory: Annotated[Path, "for the model and its logs"],
+    features: Annotated[Path, "a feats.scp, or its directory; utt2num_frames beside it saves a pass"],
+    out: OutputDirectory,
     *,
+    utterances: Utterances = None,
+    kaldi_ubm: Annotated[Path | None, "a .dubm file to convert, in place of training"] = None,
     settings: UbmTrainingSettings,
     jobs: JobSettings,
-) -> None:
-    feats = Table(feats_scp)
-    frames = feats.frames or {key: len(matrix) for key, matrix in read_arrays(f"scp:{feats_scp}")}
-    dim = feats.first.shape[-1]
+) -> Task:
+    scp = table_in(features, "feats.scp")
 
-    def build(work: Workspace) -> None:
-        loops.train_ubm(work, feats.entries, frames, settings, dim)
+    def convert(work: Workspace) -> None:
+        work.run(["import_ubm.py", f"--feats=scp:{scp}", kaldi_ubm, out / MODEL], out / MODEL, sizes.Cost())
 
-    cost = sizes.ubm_growth(sizes.Shape(settings.num_gauss, dim), settings.ubm_init_frames, settings.ubm_init_iters)
-    make_alone(directory, vars(settings) | {"#features": feats.digest}, build, cost, jobs)
+    def train(work: Workspace) -> None:
+        feats, frames = read_table(scp), only(frame_counts(scp), utterances)
+        keys, total, shape = (
+            list(frames),
+            sum(frames.values()),
+            sizes.Shape(max(settings.num_gauss, 1), first_shape(scp)[-1]),
+        )
+        sample = keys[:: max(1, int(total / (shape.gaussians * settings.ubm_init_frames * READ_FOR_A_SAMPLE)))]
+        write_table(out / "sample.scp", {key: feats[key] for key in sample})
+        start = ["init_ubm.py", *flags(values_of(settings, UbmSettings)), f"scp:{out / 'sample.scp'}"]
+        growth = sizes.ubm_growth(shape, settings.ubm_init_frames, settings.ubm_init_iters)
+
+        stride = max(1, round(total / (shape.gaussians * settings.ubm_frames)))
+        subsample = min(stride, WIDEST_STRIDE)
+        used = {key: frames[key] for key in keys[:: stride // subsample]}
+        split = work.split(used, sizes.ubm_iteration(shape, total, settings.ubm_frames))
+        accumulate = ["acc_ubm.py", f"--subsample={subsample}"]
+        table = f"scp:{split.table('feats.scp', feats)}"
+        loops.train(work, split, start, lambda ubm: [*accumulate, ubm, table], settings.ubm_iters, growth)
+
+    if kaldi_ubm:
+        return Task(out, [scp, kaldi_ubm], [MODEL], {}, convert, jobs)
+    return Task(out, [scp, utterances], [MODEL, "sample.scp"], vars(settings), train, jobs)
 
 
 if __name__ == "__main__":
-    run(main)
+    run_step(main)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from eigenvox.io.text import read_table, write_table
+from eigenvox.io.text import invert, read_table, write_table
 from support import ROOT, refusal, run
 
 ROUNDING = 0.01  # of the scores' standard deviation: what another split into jobs may change
@@ -42,6 +42,8 @@ class Tiny:
     def copy(self, directory):
         shutil.copytree(self.data, directory / "data", ignore=shutil.ignore_patterns("*.wav"))
         shutil.copytree(self.exp, directory / "exp", symlinks=True)
+        record = json.loads((self.exp / "run.json").read_text())  # as if the copy had been made from the copied data
+        (directory / "exp/run.json").write_text(json.dumps(record | {"data": str((directory / "data").resolve())}))
         return replace(self, data=directory / "data", exp=directory / "exp")
 
     def at(self, exp):
@@ -72,3 +74,19 @@ class Tiny:
 
     def notices(self):
         return "\n".join(self.results()["run"]["notices"])
+
+
+def trial(recipe, row):
+    """Its enrolment files, its test file and the recipe's score."""
+    model, test, score = recipe.text().splitlines()[row].split()
+    files = [recipe.table("enroll/wav.scp")[key] for key in invert(recipe.table("enroll/utt2spk"))[model]]
+    return files, recipe.table("test/wav.scp")[test], float(score)
+
+
+def verified_and_scored(recipe, verifier, row):
+    files, test, score = trial(recipe, row)
+    return verifier.verify(verifier.enroll(files), test).score, score
+
+
+def snapshot(directory):
+    return {path: (path.stat().st_size, path.stat().st_mtime_ns) for path in directory.rglob("*") if path.is_file()}

@@ -11,8 +11,9 @@ import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from eigenvox import log
 from eigenvox.errors import EigenvoxError
@@ -20,16 +21,28 @@ from eigenvox.io.text import read_lines
 from eigenvox.options import Option, options_of, spell, suggestion
 
 EMPTY = inspect.Parameter.empty
+# Jobs are launched with their output named in this variable. A command pasted from the log of a copied
+# experiment names the original's files, and must not write to them.
+SKIP_IF = "EIGENVOX_SKIP_IF_EXISTS"
+
+Result = TypeVar("Result")
 
 
-def run(main: Callable[..., None], argv: Sequence[str] | None = None, prog: str | None = None) -> None:
+def run(main: Callable[..., object], argv: Sequence[str] | None = None, prog: str | None = None) -> None:
     """Call `main` with the command line. Its docstring, or else its module's, is the description."""
     prog = prog or Path(sys.argv[0]).name
+    if (finished := os.environ.get(SKIP_IF)) and Path(finished).exists():
+        log.info(f"This job has finished. To run it again, first delete {finished}")
+        return
     with messages(prog):
-        positional, keywords = _arguments(main, list(sys.argv[1:] if argv is None else argv), prog)
-        main(*positional, **keywords)
+        call(main, sys.argv[1:] if argv is None else argv, prog)
     if os.environ.get(log.IN_JOB):
         log.resources()
+
+
+def call(main: Callable[..., Result], words: Sequence[str], prog: str) -> Result:
+    positional, keywords = _arguments(main, list(words), prog)
+    return main(*positional, **keywords)
 
 
 @contextmanager
@@ -69,7 +82,9 @@ def refuse_unknown(words: Sequence[str], options: Sequence[Option]) -> None:
             raise EigenvoxError(f"unknown option {flag}{suggestion(flag, sorted(flags))}")
 
 
-def _arguments(main: Callable[..., None], words: list[str], prog: str) -> tuple[list[Any], dict[str, Any]]:
+@cache
+def _parser(main: Callable[..., object], prog: str) -> tuple[argparse.ArgumentParser, dict[str, Option], list[Option]]:
+    """The parser, what each parameter of `main` declares, and all the options."""
     description = inspect.getdoc(main) or inspect.getdoc(inspect.getmodule(main))
     parser = argparse.ArgumentParser(
         prog, description=description, formatter_class=argparse.RawDescriptionHelpFormatter, allow_abbrev=False
@@ -89,7 +104,12 @@ def _arguments(main: Callable[..., None], words: list[str], prog: str) -> tuple[
             parser.add_argument(option.name, nargs="+" if many else 1, help=option.help.replace("%", "%%"))
     for option in options:
         add_option(parser, option)
+    parser.usage = parser.format_usage().removeprefix("usage: ").replace("%", "%%")  # or every parse would format it
+    return parser, declared, options
 
+
+def _arguments(main: Callable[..., object], words: list[str], prog: str) -> tuple[list[Any], dict[str, Any]]:
+    parser, declared, options = _parser(main, prog)
     words = _configured(words) + words
     refuse_unknown(words, options)
     given = vars(parser.parse_args(words) if "--" in words else parser.parse_intermixed_args(words))
@@ -99,7 +119,7 @@ def _arguments(main: Callable[..., None], words: list[str], prog: str) -> tuple[
         return option.default if not values else values if option.repeats else values[-1]
 
     positional, keywords = [], {}
-    for parameter in parameters:
+    for parameter in inspect.signature(main).parameters.values():
         option = declared[parameter.name]
         if parameter.kind is not parameter.KEYWORD_ONLY:
             positional += [option.parse(word) for word in given[option.name]]
@@ -112,6 +132,8 @@ def _arguments(main: Callable[..., None], words: list[str], prog: str) -> tuple[
 
 def _configured(words: list[str]) -> list[str]:
     """The options in the file that --config names, in the form of Kaldi's mfcc.conf."""
+    if not any(word.startswith("--config") for word in words):
+        return []
     finder = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
     finder.add_argument("--config", type=Path)
     path = finder.parse_known_args(words)[0].config

@@ -11,3 +11,7 @@ def listing(offenders: Sequence[str], most: int = 20) -> str:
     """One indented line for each offender, with a count of those past `most`."""
     rest = [f"... and {len(offenders) - most} more"] if len(offenders) > most else []
     return "".join(f"\n  {line}" for line in [*offenders[:most], *rest])
+
+
+def unreadable(faults: Sequence[str]) -> EigenvoxError:
+    return EigenvoxError(f"{len(faults)} utterances cannot be read:{listing(faults)}")

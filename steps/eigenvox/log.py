@@ -40,8 +40,12 @@ def progress(items: Iterable[Item]) -> Iterator[Item]:
         yield item
 
 
-def resources() -> None:
-    own, children = (resource.getrusage(who) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
-    seconds = own.ru_utime + own.ru_stime + children.ru_utime + children.ru_stime
-    peak_bytes = own.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    info(f"{RESOURCES}{seconds:.3f} CPU seconds, {peak_bytes / 2**20:.0f} MiB peak")
+def cpu_seconds() -> float:
+    """Of this process, and of the children that it has waited for."""
+    usages = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+    return sum(usage.ru_utime + usage.ru_stime for usage in usages)
+
+
+def resources(since: float = 0) -> None:
+    peak_bytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    info(f"{RESOURCES}{cpu_seconds() - since:.3f} CPU seconds, {peak_bytes / 2**20:.0f} MiB peak")

@@ -3,13 +3,16 @@
 import dataclasses
 import difflib
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from pathlib import Path
 from types import UnionType
-from typing import Annotated, Any, Literal, NamedTuple, Union, get_args, get_origin
+from typing import Annotated, Any, Literal, NamedTuple, TypeVar, Union, get_args, get_origin
 
 from eigenvox.errors import EigenvoxError
 
 BOOLEANS = {"true": True, "false": False}
+
+Group = TypeVar("Group")
 
 
 class Range(NamedTuple):
@@ -68,6 +71,25 @@ class Option(NamedTuple):
 
 def options_of(group: Any) -> list[Option]:
     return [Option.declared(field.name, field.type, field.default) for field in dataclasses.fields(group)]
+
+
+def from_texts(group: type[Group], texts: Mapping[str, str]) -> Group:
+    """A group of settings from their written values. Those that are not given keep their defaults."""
+    given = (option for option in options_of(group) if option.name in texts)
+    return group(**{option.name: option.parse(texts[option.name]) for option in given})
+
+
+def flags(values: Mapping[str, Any]) -> list[str]:
+    return [f"--{name.replace('_', '-')}={spell(value)}" for name, value in values.items()]
+
+
+def labelled(words: Iterable[str]) -> dict[str, Path]:
+    """From words of the form NAME=PATH."""
+    pairs = [word.partition("=") for word in words]
+    for name, _, path in pairs:
+        if not path:
+            raise EigenvoxError(f"expected NAME=PATH, found {name!r}")
+    return {name: Path(path) for name, _, path in pairs}
 
 
 def spell(value: Any) -> str:

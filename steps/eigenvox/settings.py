@@ -10,36 +10,46 @@ from typing import Annotated, Any, Literal
 from eigenvox.options import Range
 
 POOLED = "pooled"  # in place of a gender
+FINAL = "final"  # the name of the main system's scores
 
 
 @dataclass(frozen=True)
 class Seeded:
-    seed: Annotated[int, "for every random choice", Range(0)] = 0
+    seed: Annotated[int, "the seed of every random choice", Range(0)] = 0
 
 
 @dataclass(frozen=True)
 class FeatureSettings:
-    sample_rate: Annotated[int, "in Hz, to which audio is brought down; 0 follows the audio", Range(0, 96000)] = 16000
+    sample_rate: Annotated[int, "audio is resampled to this rate, in Hz; 0 chooses from the audio", Range(0, 96000)] = (
+        16000
+    )
     frame_length: Annotated[float, "in milliseconds", Range(5, 200)] = 25
     frame_shift: Annotated[float, "in milliseconds", Range(1, 100)] = 10
-    preemphasis: Annotated[float, "coefficient", Range(0, 1)] = 0.97
-    num_mel_bins: Annotated[int, "filters", Range(2, 256)] = 30
-    filter_scale: Annotated[Literal["mel", "linear"], "on which the filters are evenly spaced"] = "mel"
+    preemphasis: Annotated[float, "the pre-emphasis coefficient", Range(0, 1)] = 0.97
+    num_mel_bins: Annotated[int, "the number of filters", Range(2, 256)] = 30
+    filter_scale: Annotated[Literal["mel", "linear"], "the frequency scale on which the filters are evenly spaced"] = (
+        "mel"
+    )
     low_freq: Annotated[float, "lower edge of the filters, in Hz", Range(0)] = 20
     high_freq: Annotated[float, "upper edge, in Hz; if not positive, an offset from the Nyquist frequency"] = -400
     band_floor: Annotated[
         float, "added to each filter's energy, as a share of its level in loud frames", Range(0, 1)
     ] = 0
-    num_ceps: Annotated[int, "cepstra, C0 included", Range(1, 256)] = 24
+    loud_range: Annotated[float, "for band_floor: loud frames lie within this many dB of the loudest", Range(1)] = 20
+    dynamic_range: Annotated[
+        float, "energies are floored this many dB under the loudest, which does dither's job", Range(20, 300)
+    ] = 130
+    num_ceps: Annotated[int, "the number of cepstra, C0 included", Range(1, 256)] = 24
     delta_order: Annotated[int, "1 adds deltas, 2 double deltas too", Range(0, 3)] = 1
     delta_window: Annotated[int, "frames on each side of a delta", Range(1, 10)] = 2
     vad: Annotated[Literal["gmm", "hmm", "none"], "speech detector: three Gaussians, or an HMM over them"] = "gmm"
     drop_quietest: Annotated[float, "share of the speech frames to drop, by energy", Range(0, 0.9)] = 0
     feature_norm: Annotated[
         Literal["none", "gain", "mean", "mean_variance", "gaussianise", "by_length"],
-        "of each utterance; gain centres C0 alone, and by_length is gain for a corpus of short utterances, or mean",
+        "per-utterance normalisation. `gain` subtracts the mean of C0 only. `by_length` chooses `gain` if the "
+        "training utterances average under 4 s, and `mean` otherwise",
     ] = "mean"
-    gaussianise_window: Annotated[int, "in speech frames", Range(3, 10000)] = 300
+    gaussianise_window: Annotated[int, "the window of feature warping, in speech frames", Range(3, 10000)] = 300
 
     @property
     def frame_samples(self) -> int:
@@ -48,6 +58,10 @@ class FeatureSettings:
     @property
     def shift_samples(self) -> int:
         return round(self.sample_rate * self.frame_shift / 1000)
+
+
+# The front-end settings that still apply where the MFCCs are Kaldi's.
+AFTER_MFCC = ("delta_order", "delta_window", "vad", "drop_quietest", "feature_norm", "gaussianise_window")
 
 
 @dataclass(frozen=True)
@@ -61,21 +75,21 @@ class Perturbation:
 
 @dataclass(frozen=True)
 class UbmSettings(Seeded):
-    num_gauss: Annotated[int, "Gaussians in the UBM; 0 follows the data", Range(0, 16384)] = 256
-    ubm_init_frames: Annotated[int, "frames for each Gaussian in the sample that grows the UBM", Range(20)] = 400
+    num_gauss: Annotated[int, "Gaussians in the UBM; 0 chooses from the data", Range(0, 16384)] = 256
+    ubm_init_frames: Annotated[int, "frames per Gaussian in the sample that the UBM is grown on", Range(20)] = 400
     ubm_init_iters: Annotated[int, "EM iterations on that sample after the last split", Range(1, 1000)] = 8
 
 
 @dataclass(frozen=True)
 class UbmTrainingSettings(UbmSettings):
-    ubm_iters: Annotated[int, "fanned-out EM iterations that follow", Range(0, 1000)] = 2
-    ubm_frames: Annotated[int, "frames for each Gaussian that they use, about", Range(20)] = 2000
+    ubm_iters: Annotated[int, "further EM iterations, run as parallel jobs", Range(0, 1000)] = 2
+    ubm_frames: Annotated[int, "about how many frames per Gaussian those iterations use", Range(20)] = 2000
 
 
 @dataclass(frozen=True)
 class StatsSettings:
     posterior_floor: Annotated[float, "posteriors under this share of a frame's best are dropped", Range(0, 0.5)] = 0.01
-    posterior_scale: Annotated[float, "scales log-likelihoods; under 1 spreads a frame wider", Range(0.05, 5)] = 1
+    posterior_scale: Annotated[float, "scales log-likelihoods; under 1 flattens the posteriors", Range(0.05, 5)] = 1
 
 
 @dataclass(frozen=True)
@@ -107,55 +121,84 @@ class BackendSettings:
 
 @dataclass(frozen=True)
 class CentringSettings:
-    centre_relevance: Annotated[float, "of the MAP mean on which U's and P's statistics are centred", Range(0.01)] = 4
+    centre_relevance: Annotated[
+        float, "the relevance factor of the MAP mean on which U's and P's statistics are centred", Range(0.01)
+    ] = 4
 
 
 @dataclass(frozen=True)
-class JfaTrainingSettings(CentringSettings, Seeded):
-    jfa_rank: Annotated[int, "rank of V, U and P; 0 follows the data", Range(0, 2000)] = 100
-    speaker_rank_factor: Annotated[int, "multiplies the rank of V alone", Range(1, 10)] = 1
+class PartSettings(CentringSettings, Seeded):
+    """How one part of a JFA system is trained."""
+
+    jfa_rank: Annotated[int, "rank of V, U and P; 0 chooses from the data", Range(0, 20000)] = 100
     jfa_iters: Annotated[int, "EM iterations for V, U, P and D", Range(1, 1000)] = 5
     channel_unit: Annotated[Literal["session", "utterance"], "what U takes as one observation"] = "utterance"
-    augment_seconds: Annotated[
-        float, "of each speaker, copied into another room, noise and microphone to train U", Range(0)
-    ] = 0
-    phone_map: Annotated[Path, "the classes of the phone labels"] = Path("conf/phones/arpabet.map")
-    phone_first: Annotated[bool, "remove P from the statistics that train U and V"] = False
-    diagonal_beside: Annotated[str, "subspaces that D is trained beside; `own` is the system's"] = "speaker+channel"
+    phone_map: Annotated[Path, "the file that groups phone labels into classes"] = Path("conf/phones/arpabet.map")
 
 
 @dataclass(frozen=True)
-class JfaSettings:
+class JfaTrainingSettings(PartSettings):
+    speaker_rank_factor: Annotated[int, "multiplies the rank of V alone", Range(1, 10)] = 1
+    augment_seconds: Annotated[
+        float, "seconds of each speaker to copy through a simulated room, noise and microphone, to train U", Range(0)
+    ] = 0
+    phone_first: Annotated[bool, "remove P from the statistics that train U and V"] = False
+    diagonal_beside: Annotated[
+        str, "subspaces to remove from the statistics that train D; `own`: those that the system keeps or removes"
+    ] = "speaker+channel"
+
+
+@dataclass(frozen=True)
+class JfaTestSettings:
+    remove: Annotated[str, "JFA subspaces to remove: none, or speaker, channel and phone joined by +"] = "channel"
+    removal_scale: Annotated[
+        float, "scales the statistics when estimating what to remove, since frames are not independent", Range(1e-4, 1)
+    ] = 1
+    jfa_scoring: Annotated[
+        Literal["linear", "cosine"], "`linear`: Glembek's linear scoring; `cosine`: of compensated supervectors"
+    ] = "linear"
+    cosine_relevance: Annotated[float, "r in s / √(N + r), the supervector of cosine scoring", Range(0.01)] = 2
+    compression: Annotated[
+        float, "evens out the Gaussians' offsets in cosine scoring: 0 not at all, 1 to equal lengths", Range(0, 1)
+    ] = 0.4
+
+
+@dataclass(frozen=True)
+class JfaSettings(JfaTestSettings):
+    keep: Annotated[str, "JFA subspaces to keep: none, or speaker, channel and phone joined by +"] = "none"
     diagonal: Annotated[Literal["none", "ubm", "jfa"], "JFA's D: none, from the UBM, or trained"] = "ubm"
     relevance: Annotated[float, "τ in D² = Σ / τ, for D from the UBM", Range(0.01)] = 16
-    removal_scale: Annotated[
-        float, "weighs the statistics in estimating what to remove, as frames are not independent", Range(1e-4, 1)
-    ] = 1
-    jfa_scoring: Annotated[Literal["linear", "cosine"], "cosine treats models and tests alike, with nothing kept"] = (
-        "linear"
-    )
+    ml_count_floor: Annotated[float, "the least N in s / N, for models with nothing kept and no D", Range(1e-6)] = 1
+
+
+@dataclass(frozen=True)
+class MethodSettings:
+    method: Annotated[Literal["ivector", "jfa"], "the kind of system: i-vectors, or joint factor analysis"] = "ivector"
+
+
+@dataclass(frozen=True)
+class VectorSettings(JfaSettings, StatsSettings, MethodSettings):
+    """What any kind of system may need in order to turn its observations into vectors."""
 
 
 @dataclass(frozen=True)
 class ScoreSettings:
     score_norm: Annotated[
-        Literal["none", "z", "t", "zt", "s", "as", "szt"], "as is adaptive S-norm; szt is ZT-norm both ways"
+        Literal["none", "z", "t", "zt", "s", "as", "szt"],
+        "`as`: adaptive S-norm; `szt`: the mean of ZT-norm and TZ-norm",
     ] = "none"
     cohort_top: Annotated[int, "the highest impostor scores that adaptive S-norm uses", Range(2)] = 100
 
 
 @dataclass(frozen=True)
-class DesignSettings(Seeded):
+class DesignSettings(MethodSettings, Seeded):
     """How a system is put together, and from which data."""
 
-    method: Annotated[Literal["ivector", "jfa"], "i-vectors, or joint factor analysis"] = "ivector"
-    keep: Annotated[str, "JFA subspaces to keep: none, or speaker, channel and phone joined by +"] = "none"
-    remove: Annotated[str, "JFA subspaces to remove"] = "channel"
     gender_dependent: Annotated[bool, "train every model for each gender, where spk2gender is given"] = False
     cohort_size: Annotated[int, "training speakers in the cohort", Range(3)] = 200
     test_seconds: Annotated[float, "keep only this much of each test's speech; 0 is all", Range(0)] = 0
     max_subspace_utts: Annotated[int, "subspaces train on at most this many utterances", Range(2)] = 100_000
-    ubm_list: Annotated[Path | None, "training utterances or speakers for the UBM"] = None
+    ubm_list: Annotated[Path | None, "a list of the utterances or speakers that train the UBM"] = None
     subspace_list: Annotated[Path | None, "the same for T, V, U, P and D"] = None
     backend_list: Annotated[Path | None, "the same for the back end"] = None
     cohort_list: Annotated[Path | None, "the same for the cohort"] = None
@@ -180,10 +223,10 @@ class SystemSettings(
 
 @dataclass(frozen=True)
 class JobSettings:
-    nj: Annotated[int, "jobs in a fan-out; 0 is one for each core, or fewer if they would be short", Range(0)] = 0
+    nj: Annotated[int, "the number of parallel jobs; 0 is one per core, or fewer for short work", Range(0)] = 0
     cmd: Annotated[str, "the launcher, if not that of cmd.sh"] = ""
     memory: Annotated[
-        float, "GiB for jobs here, or on a grid for one job; 0 is what is free, or no limit", Range(0)
+        float, "the GiB that local jobs may use together, or one grid job alone; 0 is all that is free", Range(0)
     ] = 0
     output_wait: Annotated[float, "seconds to wait for a finished job's output to appear", Range(0)] = 60
 
@@ -201,27 +244,28 @@ class RunSettings(JobSettings):
     systems: Annotated[str, "run only these systems, joined by commas"] = ""
     final: Annotated[str, "the main system, if not the first; several, joined by commas, are fused"] = ""
     calibrate: Annotated[bool, "make scores/final log-likelihood ratios"] = False
-    calibration_folds: Annotated[int, "of training speakers, for cross-fitting; 0 follows the data", Range(0, 20)] = 0
+    calibration_folds: Annotated[
+        int, "cross-validation folds of training speakers; 0 chooses from the data", Range(0, 20)
+    ] = 0
     dev: Annotated[Path | None, "holds enroll/, test/ and trials to calibrate on, in place of folds"] = None
     channel: Annotated[int, "the audio channel, from 1, where segments names none", Range(0)] = 0
     use_feats: Annotated[bool, "read Kaldi's feats.scp even where there is a wav.scp"] = False
-    max_stats_gib: Annotated[float, "past this, store statistics only for training subspaces", Range(0)] = 20
+    max_stats_gib: Annotated[
+        float, "if statistics would take more GiB, store only those that train subspaces", Range(0)
+    ] = 20
+    other_scores: Annotated[str, "score files from elsewhere to include in the report, joined by commas"] = ""
     tables: Annotated[str, "layouts of published tables for the report, joined by commas"] = ""
-    false_accept_rates: Annotated[str, "at which the report gives thresholds, joined by commas"] = "0.1,0.01,0.001"
+    false_accept_rates: Annotated[str, "rates for which the report gives thresholds, joined by commas"] = (
+        "0.1,0.01,0.001"
+    )
     demo_speakers: Annotated[int, "training speakers among the generated voices", Range(8, 2000)] = 60
 
 
 @dataclass(frozen=True)
 class DecisionSettings:
-    prior: Annotated[float, "that the speaker is the enrolled one", Range(1e-9, 1 - 1e-9)] = 0.01
-    miss_cost: Annotated[float, "of rejecting the enrolled speaker", Range(1e-9)] = 1
-    false_accept_cost: Annotated[float, "of accepting another", Range(1e-9)] = 1
-
-
-GROUPS_OF = {
-    "ivector": (DictionarySettings, EncodingSettings, BackendSettings),
-    "jfa": (JfaTrainingSettings, JfaSettings),
-}
+    prior: Annotated[float, "the prior probability that the speaker is the enrolled one", Range(1e-9, 1 - 1e-9)] = 0.01
+    miss_cost: Annotated[float, "the cost of rejecting the enrolled speaker", Range(1e-9)] = 1
+    false_accept_cost: Annotated[float, "the cost of accepting someone else", Range(1e-9)] = 1
 
 
 def values_of(settings: Any, *groups: Any) -> dict[str, Any]:

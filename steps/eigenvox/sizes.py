@@ -3,6 +3,7 @@
 Times are rough, for a recent core, and only ever decide how work is split.
 """
 
+from collections.abc import Collection
 from typing import NamedTuple
 
 MIB, GIB = 2**20, 2**30
@@ -18,6 +19,8 @@ class Cost(NamedTuple):
     memory: float = INTERPRETER  # of one job
     disk: float = 0  # that stays
     accumulator: float = 0  # that each job writes in each iteration
+    passing: float = 0  # disk that is needed only while the step runs
+    rounds: int = 1  # how many times the seconds are paid
 
 
 class Shape(NamedTuple):
@@ -79,7 +82,7 @@ def backend(dim: int, count: int) -> Cost:
     return Cost(0.2 + 20 * count * dim**2 / FLOPS, INTERPRETER + 200 * MIB + 600 * count)
 
 
-def scoring(dim: int, models: int, trials: int) -> Cost:
+def scoring(dim: int, models: float, trials: int) -> Cost:
     return Cost(0.2 + 1e-6 * trials, INTERPRETER + 400 * MIB + 4 * dim * models + 30 * trials, 50 * trials)
 
 
@@ -89,3 +92,30 @@ def evaluation(systems: int, trials: int) -> Cost:
 
 def fusion(systems: int, trials: int) -> Cost:
     return Cost(0.2 + 2e-6 * systems * trials, INTERPRETER + (90 + 30 * systems) * trials, 50 * trials)
+
+
+def ubm_iteration(shape: Shape, frames: float, frames_each: int) -> Cost:
+    return posteriors(shape, min(frames, shape.gaussians * frames_each) / FRAMES_A_SECOND)
+
+
+def posteriors_of(shape: Shape, frames: Collection[int]) -> Cost:
+    """Of utterances with these numbers of frames."""
+    return posteriors(shape, sum(frames) / FRAMES_A_SECOND, max(frames, default=0) / FRAMES_A_SECOND)
+
+
+def both(cost: Cost, more: Cost) -> Cost:
+    """Of a job that does two things in turn."""
+    return cost._replace(seconds=cost.seconds + more.seconds, memory=max(cost.memory, more.memory))
+
+
+def checks(recordings: int, pipes: int, table_bytes: int) -> Cost:
+    return Cost(1e-4 * recordings + 0.1 * pipes, 2 * INTERPRETER + 6 * table_bytes + 1500 * recordings)
+
+
+def trials_in(list_bytes: int) -> int:
+    return list_bytes // 30
+
+
+def amount(size: float) -> str:
+    """Bytes, in words."""
+    return f"{size / GIB:.1f} GiB" if size >= GIB else f"{size / MIB:.0f} MiB" if size >= MIB else f"{size:.0f} bytes"

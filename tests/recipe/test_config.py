@@ -8,7 +8,7 @@ import settings_page
 from eigenvox.errors import EigenvoxError
 from eigenvox.recipe.arguments import configure
 from eigenvox.recipe.config import OPTIONS, Config
-from eigenvox.system import roles_of
+from eigenvox.systems import system_for
 from support import ROOT, refusal, run
 
 
@@ -93,7 +93,7 @@ def test_bad_options_are_refused(tmp_path):
 @pytest.mark.parametrize("conf", sorted(ROOT.glob("conf/*.conf")), ids=lambda path: path.name)
 def test_every_conf_reads(conf):
     config, _ = configure(["--config", str(conf)])
-    assert all("ubm" in roles_of(system) for system in config.systems.values())
+    assert all("ubm" in system_for(system).roles for system in config.systems.values())
 
 
 @pytest.mark.parametrize("step", [ROOT / "run.sh", *sorted(ROOT.glob("steps/*.py"))], ids=lambda path: path.name)

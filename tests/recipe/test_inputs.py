@@ -37,7 +37,7 @@ def test_faults_stop_the_run_before_training_and_are_all_named(tiny, tmp_path):
     fresh = tiny.at(tmp_path / "fresh")
     said = fresh.refusal()
     assert all(name in said for name in (gone, cut, "nobody", "nothing"))
-    assert [path.name.partition("-")[0] for path in fresh.exp.glob("store/*")] == ["checked"]
+    assert [path.name for path in fresh.exp.iterdir() if path.is_dir()] == ["checked"]
 
 
 def test_mending_one_file_keeps_the_other_features(reference, tiny, tmp_path):
@@ -50,10 +50,10 @@ def test_mending_one_file_keeps_the_other_features(reference, tiny, tmp_path):
     tiny.change("train/wav.scp", {key: flac})
     fresh = tiny.at(tmp_path / "fresh")
     assert key in fresh.refusal()
-    assert not list(fresh.exp.glob("store/ubm-*"))
+    assert not (fresh.exp / "ubm").exists()
     flac.write_bytes(whole)
     fresh.run()
-    assert [list(read_table(scp)) for scp in (fresh.exp / "features/train").glob("split*/wav.*.scp")] == [[key]]
+    assert sorted(len(read_table(scp)) for scp in fresh.exp.glob("features/train/split*/wav.*.scp")) == [1, 144]
     assert fresh.text() == reference.text()
 
 
@@ -239,7 +239,7 @@ def test_several_front_ends_decode_a_recording_once(reference, tiny, tmp_path):
     both.run("--nj", 1)
     assert (tmp_path / "reads").read_text().split() == list(sources)[:3]
     assert both.text() == reference.text()
-    assert not (both.exp / "store/decoded").exists()
+    assert not (both.exp / ".scratch").exists()
 
 
 def test_too_few_speakers_to_calibrate_stops_before_training(tiny):

@@ -21,7 +21,7 @@ def eer_of(trials, scores, directory):
 
 
 def test_kaldi_reads_every_table(reference, tmp_path):
-    tables = [path for path in reference.exp.glob("store/*/*.scp") if path.name != "wav.scp"]
+    tables = [path for path in reference.exp.glob("*/*/*.scp") if path.name != "wav.scp"]
     assert {"feats.scp", "vad.scp", "stats.scp", "ivector.scp", "spk_ivector.scp", "vectors.scp"} <= {
         p.name for p in tables
     }

@@ -50,7 +50,8 @@ def test_every_step_goes_through_cmd_with_its_memory(reference, tmp_path):
 
 def test_an_output_that_appears_late_is_waited_for(reference, tiny, tmp_path):
     late = f"""steps/jobs/run.py "$@" || exit
-for output in {tiny.exp}/store/scoring-*/scores; do
+for output in {tiny.exp}/scoring/ivector/scores; do
+  [[ "$*" == *score_trials* ]] || break
   mv "$output" "$output.late"
   (sleep 2; mv "$output.late" "$output") >/dev/null 2>&1 &
 done"""
@@ -72,9 +73,9 @@ def test_a_failed_job_shows_its_log_and_only_it_runs_again(two_jobs, tmp_path):
         "--nj", 2, "--cmd", own_launcher(tmp_path, sabotage), env=os.environ | {"WRAPPER": str(wrapper)}
     )
     assert "1 of 2 jobs of `acc2` failed" in said and "the node caught fire" in said
-    finished = {log: log.stat().st_mtime_ns for log in failing.exp.glob("store/subspaces-*/log/acc*.1.log")}
+    finished = {log: log.read_text() for log in failing.exp.glob("subspaces/fa/log/acc*.1.log")}
     failing.run("--nj", 2)
-    assert len(finished) == 2 and finished == {log: log.stat().st_mtime_ns for log in finished}
+    assert len(finished) == 2 and all(log.read_text().startswith(text) for log, text in finished.items())
     assert failing.text() == two_jobs.text()
 
 
@@ -105,10 +106,12 @@ def test_large_accumulators_cap_the_jobs():
 def test_memory_lowers_the_jobs_that_run_at_once(tmp_path):
     cmd = own_launcher(tmp_path, 'echo "$@"').rename(tmp_path / "run.pl")
     launcher = Launcher(JobSettings(nj=8, cmd=str(cmd), memory=3))
-    assert "--mem 2048M --max-jobs-run 1 JOB=1:8" in launcher.launch(["true"], "\0.log", [range(1, 9)], 2 * GIB)[1]
+    assert (
+        "--mem 2048M --max-jobs-run 1 JOB=1:8" in launcher.launch(["true"], "", [(range(1, 9), "\0.log")], 2 * GIB)[1]
+    )
 
 
 def test_jobs_get_equal_durations(tmp_path):
     seconds = {f"long{n}": 100 for n in range(8)} | {f"short{n}": 1 for n in range(800)}
-    split = Workspace(tmp_path, Launcher(JobSettings(nj=4)), Cost()).split(seconds)
+    split = Workspace(tmp_path, Launcher(JobSettings(nj=4))).split(seconds, Cost())
     assert [sum(seconds[key] for key in share) for share in split.shares] == [400] * 4

@@ -10,8 +10,8 @@ import soundfile
 
 from eigenvox import DecisionSettings, EigenvoxError, Enrolment, Verifier
 from eigenvox.io.archives import read_arrays
-from eigenvox.io.text import invert, read_table
-from recipes import Tiny, assert_close, make_voices
+from eigenvox.io.text import read_table
+from recipes import Tiny, assert_close, make_voices, trial
 from support import ROOT, refusal, run
 
 pytestmark = pytest.mark.xdist_group("default")  # one worker trains the default system for all of these
@@ -37,13 +37,6 @@ def model(default, tmp_path):
     return shutil.copytree(default.exp / "model", tmp_path / "my model")
 
 
-def trial(recipe, row):
-    """Its enrolment files, its test file and the recipe's score."""
-    model, test, score = recipe.text().splitlines()[row].split()
-    files = [recipe.table("enroll/wav.scp")[key] for key in invert(recipe.table("enroll/utt2spk"))[model]]
-    return files, recipe.table("test/wav.scp")[test], float(score)
-
-
 def test_the_default_is_calibrated_and_says_what_it_chose(default):
     final = default.results()["systems"]["final"]
     assert final["eer"] < 15
@@ -57,10 +50,7 @@ def test_calibration_speakers_are_unseen_by_the_models_that_score_them(default):
     for fold in ("fold1", "fold2"):
         tried = {speaker_of[key] for key in read_table(default.exp / f"vectors/tests_{fold}/vectors.scp")}
         seen = {speaker_of[key] for key in read_table(default.exp / f"ubm/{fold}/sample.scp")}
-        seen |= {
-            speaker_of[key.split(":")[0]]
-            for key in read_table(default.exp / f"subspaces/channel_{fold}/observations.scp")
-        }
+        seen |= {speaker_of[key.split(":")[0]] for key in read_table(default.exp / f"subspaces/channel_{fold}/groups")}
         seen |= set(read_table(default.exp / f"vectors/cohort_models_{fold}/vectors.scp"))
         assert tried and seen and not tried & seen
         held_out += tried
@@ -165,8 +155,8 @@ def test_a_model_scores_a_set_without_training_data_and_is_recalibrated(default,
 
 def test_a_later_format_is_refused(model):
     manifest = json.loads((model / "model.json").read_text())
-    (model / "model.json").write_text(json.dumps(manifest | {"format": 2}))
-    with pytest.raises(EigenvoxError, match="has format 2"):
+    (model / "model.json").write_text(json.dumps(manifest | {"format": 3}))
+    with pytest.raises(EigenvoxError, match="has format 3"):
         Verifier(model)
 
 

@@ -39,8 +39,7 @@ def test_scores_follow_the_trials_and_beat_chance(reference):
 
 
 def test_starting_at_stage_3_gives_the_same_scores(reference, tiny):
-    for product in tiny.exp.glob("store/stats-*"):
-        shutil.rmtree(product)
+    shutil.rmtree(tiny.exp / "stats")
     said = tiny.run("--stage", 3)
     assert said.startswith("Stage 3") and (tiny.exp / "stats/train/stats.scp").exists()
     assert tiny.text() == reference.text()
@@ -56,7 +55,7 @@ def test_one_job_and_seven_agree(reference, tmp_path):
         assert (seven.exp / f"{logs}.7.log").exists()
     assert (seven.exp / "subspaces/fa/log/acc2.7.log").exists()
     assert (seven.exp / "vectors/ivectors_test/log/extract_ivectors.7.log").exists()
-    assert not list(seven.exp.glob("store/*/split*/acc*"))
+    assert not list(seven.exp.glob("*/*/split*/acc*"))
 
 
 def test_a_changed_setting_names_the_stage_to_start_from(reference, tiny):
@@ -65,7 +64,7 @@ def test_a_changed_setting_names_the_stage_to_start_from(reference, tiny):
     assert tiny.text() == reference.text()
     assert tiny.run("--num-gauss", 4).count("up to date") == 2
     assert tiny.text() != reference.text()
-    assert len(list(tiny.exp.glob("store/ubm-*"))) == 1
+    assert tiny.names("ubm") == {"pooled"}
 
 
 def test_a_changed_input_names_stage_0_and_keeps_the_models(tiny):
@@ -93,7 +92,7 @@ def test_a_variant_shares_what_it_does_not_change(reference, tmp_path):
     before, variant = state(), reference.at(tmp_path / "variant")
     assert variant.run("--share", reference.exp, "--dictionary", "ppca").count("up to date") == 4
     assert state() == before
-    assert not list(variant.exp.glob("store/stats-*"))
+    assert all(path.is_symlink() for path in variant.exp.glob("stats/*"))
     assert variant.text() != reference.text()
 
 
@@ -130,7 +129,7 @@ def test_a_full_disk_loses_nothing(reference, tmp_path):
 
     full = reference.at(tmp_path / "exp")
     assert "File too large" in full.refusal(preexec_fn=fill_at_500_kb)
-    assert not (full.exp / "features").exists()
+    assert not (full.exp / "features/train/feats.scp").exists()
     full.run()
     assert full.text() == reference.text()
 
@@ -181,4 +180,4 @@ def test_a_large_corpus_stores_no_statistics_but_for_its_subspaces(reference, ti
 def test_what_cannot_fit_is_refused_before_any_training(reference, tmp_path):
     large = reference.at(tmp_path / "exp")
     assert "GiB in one job" in large.refusal("--num-gauss", 16384, "--memory", 1)
-    assert not list(large.exp.glob("store/features-*"))
+    assert not (large.exp / "features/train").exists()

@@ -22,7 +22,6 @@ def test_the_loops_train_what_the_recipe_trains(reference, tmp_path):
     run("steps/train_ubm.py", "--num-gauss", 8, "--ubm-iters=1", "--nj", 2, exp / "features/train/feats.scp", ubm)
     ours, theirs = (load_model(directory / "final.npz", Gmm).model for directory in (ubm, exp / "ubm/pooled"))
     np.testing.assert_allclose(ours.means, theirs.means, atol=1e-5)
-    assert "other settings" in refusal("steps/train_ubm.py", exp / "features/train/feats.scp", ubm)
 
     run("steps/init_subspace.py", "--rank", 10, exp / "ubm/pooled/final.npz", tmp_path / "0.npz")
     run(
@@ -78,8 +77,8 @@ def test_format_1_opens_and_a_later_one_is_refused(tmp_path):
     np.testing.assert_equal(vars(load_model(written(1), Gmm).model), vars(GMM))
     with pytest.raises(EigenvoxError, match="holds a UBM, not a subspace"):
         load_model(written(1), Subspace)
-    with pytest.raises(EigenvoxError, match="has format 2"):
-        load_model(written(2), Gmm)
+    with pytest.raises(EigenvoxError, match="has format 3"):
+        load_model(written(3), Gmm)
 
 
 def test_accumulators_add_in_pieces_and_only_to_their_model(tmp_path):

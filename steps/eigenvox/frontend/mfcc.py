@@ -10,10 +10,6 @@ from eigenvox.settings import FeatureSettings
 
 BLOCK_SAMPLES = 2**16  # a block's frames and spectra stay in the core's cache
 LARGEST_FFT = 2**13
-LOUD_SHARE = 0.01  # loud frames lie within 20 dB of the loudest few
-# Energies are floored 130 dB under the utterance's loudest. That does dither's job on digital silence,
-# costs nothing, and gives the same features on every run and at every gain.
-DYNAMIC_RANGE = 1e-13
 
 
 class Mfcc:
@@ -23,6 +19,9 @@ class Mfcc:
         self.shift = settings.shift_samples
         self.preemphasis = np.float32(settings.preemphasis)
         self.band_floor = settings.band_floor
+        self.loud_share = 10 ** (-settings.loud_range / 10)
+        # A floor under the loudest energy does dither's job on digital silence, and is the same at every gain.
+        self.floor_share = 10 ** (-settings.dynamic_range / 10)
         self.window = np.hamming(self.length).astype(np.float32)
         fft_size = 2 * (bank.shape[1] - 1)
         # A spectrum is read as real and imaginary parts side by side, so each weight comes twice.
@@ -37,12 +36,12 @@ class Mfcc:
     def __call__(self, samples: Array) -> tuple[Array, Array]:
         """Each frame's cepstra, from C0 up, and its log energy, which is -inf in digital silence."""
         energies = self._filter_energies(samples)
-        floor = max(DYNAMIC_RANGE * energies.max(initial=0), np.finfo(np.float32).tiny)
+        floor = max(self.floor_share * energies.max(initial=0), np.finfo(np.float32).tiny)
         totals = energies @ np.ones(energies.shape[1], np.float32)
         log_energy = np.log(totals, out=np.full_like(totals, -np.inf), where=totals > floor)
         np.maximum(energies, floor, out=energies)
         if self.band_floor and len(energies):
-            loud = energies[totals >= LOUD_SHARE * np.quantile(totals, 0.98)]
+            loud = energies[totals >= self.loud_share * np.quantile(totals, 0.98)]
             energies += self.band_floor * np.exp(np.log(loud).mean(axis=0))
         return np.log(energies, out=energies) @ self.dct, log_energy
 

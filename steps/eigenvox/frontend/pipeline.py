@@ -1,14 +1,15 @@
 """The whole front end: cepstra, deltas, speech detection and normalisation."""
 
-from functools import cached_property
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from eigenvox.arrays import Array
+from eigenvox.arrays import Array, per_thread
 from eigenvox.frontend import normalise, speech
 from eigenvox.frontend.deltas import with_deltas
 from eigenvox.frontend.mfcc import Mfcc
+from eigenvox.frontend.timing import Span, frame_centres, inside
 from eigenvox.settings import FeatureSettings
 
 
@@ -22,12 +23,17 @@ class FrontEnd:
         self.settings = settings
         self.max_frames = round(1000 * max_seconds / settings.frame_shift)
 
-    def __call__(self, samples: Array) -> Features:
-        return self.from_cepstra(*self.mfcc(samples))
+    def __call__(self, samples: Array, marks: Sequence[Span] | None = None) -> Features:
+        """`marks` are stretches of speech from a transcript, which take the detector's place."""
+        cepstra, log_energy = self.mfcc(samples)
+        return self.from_cepstra(cepstra, log_energy, self.marked(len(cepstra), marks))
 
-    @cached_property
+    @per_thread
     def mfcc(self) -> Mfcc:
         return Mfcc(self.settings)
+
+    def marked(self, frames: int, marks: Sequence[Span] | None) -> Array | None:
+        return None if marks is None else inside(frame_centres(np.arange(frames), self.settings), marks)
 
     def from_cepstra(self, cepstra: Array, log_energy: Array, marked: Array | None = None) -> Features:
         """`marked` frames, from a transcript or Kaldi's vad.scp, take the detector's place."""

@@ -78,7 +78,7 @@ def read_vectors(rspecifier: str) -> tuple[list[str], Array]:
 def write_arrays(wspecifier: str, provenance: dict[str, Any] | None = None) -> Iterator[Callable[[str, Array], None]]:
     """Gives `write(key, array)`. The archive appears first, then its provenance, and the scp last."""
     ark, scp, text = parse_wspecifier(wspecifier)
-    absolute = Path(ark).absolute()
+    absolute = Path(ark).parent.resolve() / Path(ark).name
     with ExitStack() as outer:
         script = outer.enter_context(open_output(scp)) if scp else None
         with open_output(ark) as stream:

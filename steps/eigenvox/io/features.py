@@ -9,7 +9,7 @@ from typing import Annotated
 import numpy as np
 
 from eigenvox import log
-from eigenvox.errors import EigenvoxError, listing
+from eigenvox.errors import unreadable
 from eigenvox.frontend.pipeline import Features
 from eigenvox.io.archives import write_arrays
 from eigenvox.io.files import write_text
@@ -41,7 +41,7 @@ def write_features(
             if write_vad:
                 write_vad(key, is_speech.astype(np.float32))
         if faults and not outputs.write_faults:
-            raise EigenvoxError(f"{len(faults)} utterances cannot be read:{listing(faults)}")
+            raise unreadable(faults)
     if outputs.write_num_frames:
         write_table(outputs.write_num_frames, counts)
     if outputs.write_faults:

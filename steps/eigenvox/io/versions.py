@@ -4,9 +4,18 @@ from pathlib import Path
 
 from eigenvox.errors import EigenvoxError
 
-FORMAT = 1
+FORMAT = 2
+
+# Format 1 did not store these settings. Its models were trained with these values, whatever the defaults are now.
+FORMAT_1_SETTINGS = {
+    "compression": "0.4",
+    "cosine_relevance": "2",
+    "ml_count_floor": "1",
+    "dynamic_range": "130",
+    "loud_range": "20",
+}
 
 
 def require_format(version: object, path: Path) -> None:
-    if version != FORMAT:
-        raise EigenvoxError(f"{path} has format {version}, and this eigenvox reads format {FORMAT}: upgrade it")
+    if version not in range(1, FORMAT + 1):
+        raise EigenvoxError(f"{path} has format {version}, and this eigenvox reads up to format {FORMAT}: upgrade it")

@@ -17,10 +17,6 @@ from eigenvox.models.stats import Stats, flat
 from eigenvox.models.subspace import Subspace, concatenate
 from eigenvox.settings import JfaSettings
 
-COSINE_RELEVANCE = 2
-COMPRESSION = 0.4  # 0 leaves each Gaussian's offset as it is, and 1 gives all one length
-ML_COUNT_FLOOR = 1  # frames; a Gaussian that saw none has no maximum-likelihood mean
-
 
 @dataclass(frozen=True)
 class Jfa:
@@ -44,12 +40,12 @@ class Jfa:
             return flat(kept + self._variances * self._without_z(residual).sums)
         if isinstance(kept, np.ndarray):
             return flat(kept)
-        return flat(residual.sums / np.maximum(residual.counts, ML_COUNT_FLOOR))
+        return flat(residual.sums / np.maximum(residual.counts, self.settings.ml_count_floor))
 
     def tests(self, stats: Stats) -> Array:
         residual = self._removed.remove(stats) if self._removed else stats
         if self.settings.jfa_scoring == "cosine":
-            return length_normalise(flat(_evened(residual)))
+            return length_normalise(flat(_evened(residual, self.settings)))
         return flat(residual.sums) / stats.counts.sum(axis=1)
 
     @cached_property
@@ -81,8 +77,8 @@ class Jfa:
         return Stats(stats.counts * share, stats.sums * share)
 
 
-def _evened(stats: Stats) -> Array:
+def _evened(stats: Stats, settings: JfaSettings) -> Array:
     """s / √N has the same noise in every Gaussian. Far-off ones are drawn in, so a few cannot decide a cosine."""
-    offsets = stats.sums / np.sqrt(stats.counts + COSINE_RELEVANCE)
-    offsets /= (np.vecdot(offsets, offsets)[:, :, None] + 1e-8) ** (COMPRESSION / 2)
+    offsets = stats.sums / np.sqrt(stats.counts + settings.cosine_relevance)
+    offsets /= (np.vecdot(offsets, offsets)[:, :, None] + 1e-8) ** (settings.compression / 2)
     return offsets

@@ -11,7 +11,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from eigenvox.arrays import Array, Sums
+from eigenvox.arrays import Array, Sums, per_thread
 from eigenvox.models import packed
 from eigenvox.models.stats import Stats, flat
 from eigenvox.sizes import BATCH, KEPT_GRAM_BYTES
@@ -95,7 +95,7 @@ class Subspace:
     def _diagonal(self) -> Array:
         return packed.diagonal_places(self.rank)
 
-    @cached_property
+    @per_thread
     def _workspace(self) -> Array:
         return np.empty((BATCH, packed.size(self.rank)), np.float32)
 

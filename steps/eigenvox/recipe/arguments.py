@@ -41,6 +41,8 @@ def configure(words: Sequence[str]) -> tuple[Config, Path]:
     for name, text in typed.items():
         if OPTIONS[name].kind is Path and text:
             typed[name] = str(_from_recipe(caller / text))
+    if others := typed.get("other_scores"):
+        typed["other_scores"] = ",".join(str(_from_recipe(caller / name)) for name in others.split(","))
     conf = Path("conf/default.conf" if typed.keys() & {"data", "model"} else "conf/demo.conf")
     if named:
         conf = _from_recipe(caller / named) if (caller / named).exists() else Path(named)

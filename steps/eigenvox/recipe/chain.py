@@ -1,179 +1,278 @@
-"""One system on one partition: how its trained models turn utterances into model and test vectors."""
+"""The outputs of one system on one partition, from its features to its vectors.
 
-from collections.abc import Callable, Sequence
-from functools import cached_property
-from typing import Any, NamedTuple
+Asking a chain for an output adds it to the plan, with all that it is made from.
+"""
+
+from collections.abc import Mapping
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any
 
 from eigenvox import sizes
-from eigenvox.io.files import digest
-from eigenvox.io.manifest import MODEL, SPEAKERS, VECTORS
-from eigenvox.io.text import read_table, write_groups, write_table
-from eigenvox.recipe import features, loops
-from eigenvox.recipe.partitions import Groups, Partition, Selection
-from eigenvox.recipe.products import Product, Store
-from eigenvox.recipe.workspace import Workspace, flags
-from eigenvox.settings import EncodingSettings, JfaSettings, RunSettings, StatsSettings, SystemSettings, values_of
+from eigenvox.recipe.cohort import CohortChoice, choose_cohort
+from eigenvox.recipe.corpus import SOURCE_TABLES, Part
+from eigenvox.recipe.observations import capped_rank, observations_for
+from eigenvox.recipe.outputs import Output, Outputs, Source, Text
+from eigenvox.recipe.partitions import (
+    Groups,
+    Partition,
+    Selection,
+    augmented,
+    everything,
+    one_speaker_in,
+    whole_speakers,
+)
+from eigenvox.recipe.stamps import state
+from eigenvox.settings import (
+    AFTER_MFCC,
+    BackendSettings,
+    DictionarySettings,
+    EncodingSettings,
+    FeatureSettings,
+    PartSettings,
+    RunSettings,
+    StatsSettings,
+    SystemSettings,
+    UbmTrainingSettings,
+    values_of,
+)
 from eigenvox.sizes import Cost, Shape
-from eigenvox.system import roles_of, subspace_names
+from eigenvox.systems import system_for
+from eigenvox.systems.jfa import JfaSystem
 
-
-class Step(NamedTuple):
-    """A step that applies models to a table of utterances."""
-
-    script: str
-    options: dict[str, Any]
-    models: list[tuple[str, Product]]  # each with its option, such as "--keep=", or "" for a plain argument
-    source: Product
-    table: str
-    cost: Cost
-
-    @property
-    def inputs(self) -> list[Product]:
-        return [*(model for _, model in self.models), self.source]
-
-    @property
-    def settings(self) -> dict[str, Any]:
-        return self.options | {"#models' roles": [option for option, _ in self.models]}
-
-    def words(self) -> list[str]:
-        return [self.script, *flags(self.options), *(f"{option}{model / MODEL}" for option, model in self.models)]
-
-    def entries(self) -> dict[str, str]:
-        return read_table(self.source / self.table)
+DIAGONAL_SHARE = 3  # D trains on one speaker in this many, and the subspaces beside it on the others
+PHONE_LOOP_RATE = 16000
 
 
 class Chain:
-    """Subclasses say where the trained models come from."""
+    """`given` are the parts of a trained model. Without them, the chain trains its own."""
 
     def __init__(
-        self, store: Store, run: RunSettings, name: str, settings: SystemSettings, partition: Partition
+        self,
+        outputs: Outputs,
+        run: RunSettings,
+        name: str,
+        settings: SystemSettings,
+        partition: Partition,
+        given: Mapping[str, Path] | None = None,
     ) -> None:
-        self.store, self.run, self.name, self.settings, self.partition = store, run, name, settings, partition
-        self.shape = Shape(settings.num_gauss, features.feature_dim(partition.test.part, settings))
+        self.outputs, self.run, self.name, self.settings, self.partition = outputs, run, name, settings, partition
+        self.system, self._parts = system_for(settings), dict[str, Output | Path](given or {})
+        dim = (partition.test.part.facts["feature_dim"] or settings.num_ceps) * (1 + settings.delta_order)
+        self.shape = Shape(settings.num_gauss, dim)
         utterances = sum(len(side.keys) for side in (partition.pool, partition.enroll, partition.test) if side)
         self.is_large = utterances * self.shape.stats_bytes > run.max_stats_gib * sizes.GIB
 
-    def trained(self, role: str) -> Product:
-        raise NotImplementedError
+    def part(self, role: str) -> Output | Path:
+        if role not in self._parts:
+            makers = {
+                "ubm": self._ubm,
+                "dictionary": lambda: self._dictionary(self.settings.dictionary),
+                "backend": self._backend,
+                "cohort_models": self._cohort_models,
+                "cohort_tests": self._cohort_tests,
+            }
+            self._parts[role] = makers[role]() if role in makers else self._jfa_part(role)
+        return self._parts[role]
 
     @cached_property
-    def parts(self) -> dict[str, Product]:
-        """All that scoring needs, which is what a model directory keeps."""
-        return {role: self.trained(role) for role in roles_of(self.settings)}
+    def parts(self) -> dict[str, Output | Path]:
+        return {role: self.part(role) for role in self.system.roles}
 
-    @property
-    def vector_dim(self) -> int:
-        return self.shape.gaussians * self.shape.dim if self.settings.method == "jfa" else 2 * self.settings.ivector_dim
-
-    def add(
-        self,
-        kind: str,
-        label: str,
-        settings: dict[str, Any],
-        inputs: Sequence[Product],
-        build: Callable[[Workspace], None],
-        cost: Cost,
-    ) -> Product:
+    def add(self, kind: str, label: str, options: dict[str, Any], cost: Cost, **inputs: Any) -> Output:
         name = "_".join(filter(None, (label, self.partition.name))) or self.partition.gender
-        product = Product(kind, name, settings, inputs, build, cost, for_calibration=bool(self.partition.fold))
-        return self.store.add(product, self.name)
+        return self.outputs.add(Output(kind, name, options, inputs, cost, bool(self.partition.fold)), self.name)
 
-    def features(self, selection: Selection) -> Product:
-        max_seconds = self.settings.test_seconds if selection.label in ("test", "dev_test") else 0
-        return self.store.add(features.features(selection, self.settings, self.run.channel, max_seconds), self.name)
+    def features(self, selection: Selection) -> Output:
+        """Of the whole part, or of all its perturbed copies, so that every partition shares them."""
+        part, copies = selection.part, selection.copies
+        options = values_of(self.settings, FeatureSettings)
+        if part.has("wav.scp"):
+            options |= {"channel": self.run.channel} | (vars(copies.perturbation) if copies else {})
+        else:  # Systems that differ only in their MFCCs are then one.
+            options = {name: options[name] for name in AFTER_MFCC}
+        options |= {"max_seconds": self.settings.test_seconds if selection.label in ("test", "dev_test") else 0}
+        whole = copies.of if copies else everything(part)
+        cost = sizes.features(whole.seconds, part.longest_recording, self.shape.dim, part.slow_share)
+        inputs = {"data": _source(part), "list": _listed(whole)}
+        return self.outputs.add(Output("features", selection.label, options, inputs, cost), self.name)
 
-    def stats(self, selection: Selection) -> Product:
+    def stats(self, selection: Selection) -> Output:
         """Of these utterances, and unless the corpus is large of the partition's other training ones too."""
         selection = selection if self.is_large else self._widened(selection)
-        options, ubm = values_of(self.settings, StatsSettings), [("", self.trained("ubm"))]
-        cost = self.posterior_cost(selection)._replace(disk=len(selection.keys) * self.shape.stats_bytes)
-        step = Step("compute_stats.py", options, ubm, self.features(selection), "feats.scp", cost)
-        return self._table("stats", selection.label, "stats", selection, step)
+        cost = self._posteriors(selection)._replace(disk=len(selection.keys) * self.shape.stats_bytes)
+        inputs = {"ubm": self.part("ubm"), "features": self.features(selection), "list": _listed(selection)}
+        return self.add("stats", selection.label, values_of(self.settings, StatsSettings), cost, **inputs)
 
-    def ivectors(self, selection: Selection) -> Product:
-        selection = self._widened(selection)
-        options, dictionary = values_of(self.settings, EncodingSettings), [("", self.trained("dictionary"))]
+    def ivectors(self, selection: Selection) -> Output:
+        selection, options = self._widened(selection), values_of(self.settings, EncodingSettings)
         cost = sizes.factors(self.shape, self.settings.ivector_dim, len(selection.keys))
-        step = self._on_stats(selection, "extract_ivectors.py", options, dictionary, cost)
-        return self._table("vectors", f"ivectors_{selection.label}", "ivector", selection, step)
-
-    def speaker_ivectors(self) -> Product:
-        """What Kaldi's PLDA scoring takes for the enrolled side."""
-        ivectors, models = self.ivectors(self.partition.enroll), self.partition.models
-
-        def build(work: Workspace) -> None:
-            write_groups(work / "spk2utt", models)
-            table = f"ark,scp:{work / 'spk_ivector.ark'},{work / 'spk_ivector.scp'}"
-            command = ["average_ivectors.py", f"scp:{ivectors / 'ivector.scp'}", work / "spk2utt", table]
-            work.run("average_ivectors", [*command, work / "num_utts.ark"], work / "num_utts.ark")
-
-        cost = sizes.backend(self.settings.ivector_dim, len(self.partition.enroll.keys))
-        return self.add("vectors", "ivectors_speakers", {"#models": digest(models)}, [ivectors], build, cost)
+        stats, ubm, cost = self._statistics(selection, options, cost)
+        inputs = {"dictionary": self.part("dictionary"), "stats": stats, "ubm": ubm, "list": _listed(selection)}
+        ivectors = self.add("ivectors", f"ivectors_{selection.label}", options, cost, **inputs)
+        if selection is self.partition.enroll and not self.partition.fold:
+            self.add(
+                "speakers",
+                "ivectors_speakers",
+                {},
+                Cost(),
+                ivectors=ivectors,
+                spk2utt=Text.table(self.partition.models),
+            )
+        return ivectors
 
     def vectors(
         self, label: str, selection: Selection, models: Groups | None = None, speakers: dict[str, str] | None = None
-    ) -> Product:
-        """Model vectors where `models` groups the utterances, or else test vectors.
-
-        A cohort's, which come with their `speakers`, lie in one archive, so that a model directory can take it.
-        """
-        step = self._jfa(selection, bool(models)) if self.settings.method == "jfa" else self._backend(selection)
-        groups = models or {key: [key] for key in selection.keys}
-
-        def build(work: Workspace) -> None:
-            split = work.split(dict.fromkeys(groups, 1), single=bool(speakers))
-            words = [*step.words(), *([f"--spk2utt={split.groups('spk2utt', models)}"] if models else [])]
-            words.append(f"scp:{split.table('input.scp', step.entries(), groups)}")
-            if not speakers:
-                return loops.fill_table(work, split, "vectors", words)
-            write_table(work / SPEAKERS, speakers)
-            words.append(f"ark,scp:{work / VECTORS},{work / 'vectors.scp'}")
-            return work.run("vectors", words, work / "vectors.scp", split)
-
-        settings = step.settings | {"#groups": digest([groups, speakers, bool(models)])}
-        cost = step.cost._replace(disk=4 * self.vector_dim * len(groups))
-        return self.add("vectors", label, settings, step.inputs, build, cost)
-
-    def posterior_cost(self, selection: Selection) -> Cost:
-        return sizes.posteriors(self.shape, selection.seconds, selection.longest)
-
-    def _table(self, kind: str, label: str, name: str, selection: Selection, step: Step) -> Product:
-        def build(work: Workspace) -> None:
-            loops.map_table(work, step.entries(), selection.weights, name, step.words())
-
-        return self.add(kind, label, step.settings | {"#utterances": selection.digest}, step.inputs, build, step.cost)
-
-    def _backend(self, selection: Selection) -> Step:
+    ) -> Output:
+        """Model vectors where `models` groups the utterances, or else test vectors. A cohort names its `speakers`."""
+        parts = {role: self.part(role) for role in self.system.vector_roles(bool(models))}
+        options = {"method": self.settings.method, **self.system.vector_settings(bool(models))}
         cost = sizes.backend(self.settings.ivector_dim, len(selection.keys))
-        return Step(
-            "apply_backend.py", {}, [("", self.trained("backend"))], self.ivectors(selection), "ivector.scp", cost
-        )
+        if self.system.observed == "stats":
+            rank = len(parts) * self.settings.jfa_rank * self.settings.speaker_rank_factor
+            cost = sizes.factors(self.shape, rank, len(selection.keys), batches_held=7)
+            observations, ubm, cost = self._statistics(selection, options, cost)
+            parts |= {"ubm": ubm} if ubm else {}
+        else:
+            observations = getattr(self, self.system.observed)(selection)
+        cost = cost._replace(disk=4 * self.vector_dim * len(models or selection.keys))
+        lists = {
+            "list": None if models else _listed(selection),
+            "spk2utt": Text.table(models) if models else None,
+            "cohort": Text.table({key: [name] for key, name in speakers.items()}) if speakers else None,
+        }
+        return self.add("vectors", label, options, cost, parts=parts, observations=observations, **lists)
 
-    def _jfa(self, selection: Selection, for_models: bool) -> Step:
-        settings = self.settings
-        roles = [("--remove=", name) for name in subspace_names(settings.remove)]
-        options: dict[str, Any] = {"jfa_scoring": settings.jfa_scoring, "removal_scale": settings.removal_scale}
-        if for_models:
-            roles += [("--keep=", name) for name in subspace_names(settings.keep)]
-            options = values_of(settings, JfaSettings)
-        rank = len(roles) * settings.jfa_rank * settings.speaker_rank_factor
-        if for_models and settings.diagonal == "jfa":
-            roles.append(("--trained-diagonal=", "diagonal"))
-        models = [(option, self.trained(role)) for option, role in roles]
-        cost = sizes.factors(self.shape, rank, len(selection.keys), batches_held=7)
-        return self._on_stats(selection, "apply_jfa.py", options, models, cost)
+    @property
+    def vector_dim(self) -> int:
+        is_supervector = self.system.observed == "stats"
+        return self.shape.gaussians * self.shape.dim if is_supervector else 2 * self.settings.ivector_dim
 
-    def _on_stats(
-        self, selection: Selection, script: str, options: dict[str, Any], models: list[tuple[str, Product]], cost: Cost
-    ) -> Step:
-        """A step that reads stored statistics, or in a large corpus makes them from features as it goes."""
+    def _statistics(
+        self, selection: Selection, options: dict[str, Any], cost: Cost
+    ) -> tuple[Output, Output | Path | None, Cost]:
+        """Stored statistics; or in a large corpus the features and the UBM, with the options that those need."""
         if not self.is_large:
-            return Step(script, options, models, self.stats(selection), "stats.scp", cost)
-        options, models = options | values_of(self.settings, StatsSettings), [("--ubm=", self.trained("ubm")), *models]
-        more = self.posterior_cost(selection)
-        cost = cost._replace(seconds=cost.seconds + more.seconds, memory=max(cost.memory, more.memory))
-        return Step(script, options, models, self.features(selection), "feats.scp", cost)
+            return self.stats(selection), None, cost
+        options |= values_of(self.settings, StatsSettings)
+        cost = sizes.both(cost, self._posteriors(selection))
+        return self.features(selection), self.part("ubm"), cost
+
+    def _posteriors(self, selection: Selection) -> Cost:
+        return sizes.posteriors(self.shape, selection.seconds, selection.longest)
 
     def _widened(self, selection: Selection) -> Selection:
         pool = self.partition.pool
         return pool if pool and selection.part is pool.part and not selection.copies else selection
+
+    @property
+    def _train(self) -> Selection:
+        assert self.partition.train
+        return self.partition.train
+
+    @cached_property
+    def _subspace_data(self) -> Selection:
+        listed = self._train.listed(self.settings.subspace_list)
+        return whole_speakers(listed, self.settings.max_subspace_utts, self.settings.seed)
+
+    @cached_property
+    def _cohort(self) -> CohortChoice:
+        return choose_cohort(self._train.listed(self.settings.cohort_list), self.settings)
+
+    def _ubm(self) -> Output:
+        settings, selection = self.settings, self._train.listed(self.settings.ubm_list)
+        options = {"kaldi_ubm": settings.kaldi_ubm} if settings.kaldi_ubm else values_of(settings, UbmTrainingSettings)
+        cost = sizes.ubm_growth(self.shape, settings.ubm_init_frames, settings.ubm_init_iters)
+        return self.add("ubm", "", options, cost, features=self.features(selection), list=_listed(selection))
+
+    def _dictionary(self, kind: str) -> Output:
+        data, is_ppca = self._subspace_data, kind == "ppca"
+        options = values_of(self.settings, DictionarySettings) | {"dictionary": kind}
+        if not is_ppca:
+            del options["ppca_relevance"]
+        estimate = sizes.ppca_iteration if is_ppca else sizes.fa_iteration
+        cost = estimate(self.shape, min(self.settings.ivector_dim, len(data.keys)), len(data.keys))
+        inputs = {"ubm": self.part("ubm"), "stats": self.stats(data), "list": _listed(data)}
+        inputs |= {"start": self._dictionary("ppca") if kind == "fa_from_ppca" else None}
+        return self.add(
+            "ppca" if is_ppca else "fa", kind, options, cost._replace(rounds=self.settings.ivector_iters), **inputs
+        )
+
+    def _jfa_part(self, role: str, subset: Selection | None = None) -> Output:
+        """V, U, P or D. D and the subspaces beside it each use a subset of the speakers."""
+        assert isinstance(self.system, JfaSystem)
+        settings, removed_roles = self.settings, self.system.removed_before(role)
+        selection, others = subset or self._subspace_data, subset
+        if role == "diagonal" and removed_roles:
+            # A subspace explains its own training speakers so well that D would have nothing left to learn.
+            selection, others = one_speaker_in(DIAGONAL_SHARE, selection)
+        copies = augmented(selection.part, settings.augment_seconds, settings.seed)
+        copies = copies.only(selection.keys if role == "channel" else ())
+        inputs = {
+            "data": selection.part.directory,
+            "list": _listed(selection),
+            "ubm": self.part("ubm"),
+            "stats": self._phone_stats() if role == "phone" else self.stats(self._subspace_data),
+            "augmented": self.stats(copies) if copies.keys else None,
+            "remove": [self._jfa_part(name, others) for name in removed_roles],
+        }
+        rank = (
+            1 if role == "diagonal" else settings.jfa_rank * (settings.speaker_rank_factor if role == "speaker" else 1)
+        )
+        unused = {"channel": ["phone_map"], "phone": ["channel_unit"]}.get(
+            role, ["phone_map", "channel_unit", "centre_relevance"]
+        )
+        options = {name: value for name, value in values_of(settings, PartSettings).items() if name not in unused}
+        observations = observations_for(role, selection, settings, copies.weights)
+        count, most = (
+            len(observations.groups),
+            capped_rank(role, rank, observations.freedom, observations.description)[0],
+        )
+        cost = sizes.fa_iteration(self.shape, most, count)
+        cost = cost._replace(passing=count * self.shape.stats_bytes, rounds=settings.jfa_iters)
+        return self.add(role, f"{role}_for_diagonal" if subset else role, options | {"jfa_rank": rank}, cost, **inputs)
+
+    def _phone_stats(self) -> Output:
+        data, part = self._subspace_data, self._subspace_data.part
+        options = {
+            "sample_rate": min(part.facts["lowest_rate"] or PHONE_LOOP_RATE, PHONE_LOOP_RATE),
+            "channel": self.run.channel,
+        }
+        cost = Cost() if part.has("phones.ctm") else sizes.phones(3600 * part.facts["hours"], part.longest_recording)
+        phones = self.outputs.add(Output("phones", part.label, options, {"data": part.directory}, cost), self.name)
+        options = values_of(self.settings, StatsSettings) | {"phone_map": self.settings.phone_map}
+        cost = self._posteriors(data)._replace(disk=4 * len(data.keys) * self.shape.stats_bytes)
+        inputs = {"ubm": self.part("ubm"), "features": self.features(data), "phones": phones, "list": _listed(data)}
+        return self.add("phone_stats", "phones", options, cost, **inputs)
+
+    def _backend(self) -> Output:
+        selection = self._train.listed(self.settings.backend_list)
+        cost = sizes.backend(self.settings.ivector_dim, len(selection.keys))
+        observations = getattr(self, self.system.observed)(selection)
+        inputs = {"data": selection.part.directory, "observations": observations, "list": _listed(selection)}
+        return self.add("backend", "backend", values_of(self.settings, BackendSettings), cost, **inputs)
+
+    def _cohort_models(self) -> Output:
+        selection = self._train.only(key for keys in self._cohort.models.values() for key in keys)
+        output = self.vectors("cohort_models", selection, self._cohort.models, self._cohort.speaker_of)
+        output.notices = self._cohort.notices
+        return output
+
+    def _cohort_tests(self) -> Output | Path:
+        if self.system.cohort_is_symmetric:
+            return self.part("cohort_models")
+        return self.vectors("cohort_tests", self._train.only(self._cohort.tests), speakers=self._cohort.speaker_of)
+
+
+def _listed(selection: Selection) -> Text | None:
+    """None for the whole part."""
+    return (
+        None
+        if len(selection.keys) == len(selection.part.seconds) and not selection.copies
+        else Text.keys(selection.keys)
+    )
+
+
+@cache
+def _source(part: Part) -> Source:
+    return Source(part.directory, str([state(path) for path in part.paths(*SOURCE_TABLES)]))

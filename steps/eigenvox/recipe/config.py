@@ -6,7 +6,7 @@ and `system NAME name=value ...`.
 
 import re
 import shlex
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -14,19 +14,19 @@ from typing import Any
 
 from eigenvox.errors import EigenvoxError
 from eigenvox.io.text import read_lines
-from eigenvox.options import options_of, spell, suggestion
-from eigenvox.settings import GROUPS_OF, RunSettings, SystemSettings, values_of
+from eigenvox.options import from_texts, options_of, spell, suggestion
+from eigenvox.settings import FINAL, DesignSettings, RunSettings, ScoreSettings, SystemSettings, values_of
+from eigenvox.systems import KINDS
 
 RUN_OPTIONS = {option.name: option for option in options_of(RunSettings)}
 SYSTEM_OPTIONS = {option.name: option for option in options_of(SystemSettings)}
 OPTIONS = RUN_OPTIONS | SYSTEM_OPTIONS
 SYSTEM_NAME = re.compile(r"\w[\w+.-]*")
-FINAL = "final"
 
 
 @dataclass
 class Config:
-    """Values stay as they were typed, so that the whole can pass between stages as JSON."""
+    """Values as they were typed. Later lines replace earlier ones before anything is parsed."""
 
     values: dict[str, str] = field(default_factory=dict)
     system_lines: dict[str, dict[str, str]] = field(default_factory=dict)
@@ -43,17 +43,17 @@ class Config:
 
     @cached_property
     def run(self) -> RunSettings:
-        return RunSettings(**_parsed(self.values | self.typed, RUN_OPTIONS))
+        return from_texts(RunSettings, self.values | self.typed)
 
     @cached_property
     def base(self) -> SystemSettings:
-        return SystemSettings(**_parsed(self.values | self.typed, SYSTEM_OPTIONS))
+        return from_texts(SystemSettings, self.values | self.typed)
 
     @cached_property
     def systems(self) -> dict[str, SystemSettings]:
         lines = self.system_lines or {self.base.method: {}}
         chosen = _known(self.run.systems, lines) or list(lines)
-        return {name: system_settings(self.values | lines[name] | self.typed) for name in chosen}
+        return {name: from_texts(SystemSettings, self.values | lines[name] | self.typed) for name in chosen}
 
     @cached_property
     def final(self) -> list[str]:
@@ -67,19 +67,13 @@ class Config:
     @property
     def notices(self) -> list[str]:
         """Of options that may not do what was meant."""
-        methods = {settings.method for settings in self.systems.values()}
-        idle = {
-            name
-            for method, groups in GROUPS_OF.items()
-            if method not in methods
-            for name in values_of(self.base, *groups)
-        }
+        idle = SYSTEM_OPTIONS.keys() - names_in_use(self.systems.values())
         lined = {name for system in self.systems for name in self.system_lines.get(system, ())}
         return [
             f"{OPTIONS[name].flag} "
             + ("has no effect on this conf's systems." if name in idle else "overrides the systems' own lines.")
             for name in self.typed
-            if name in (idle | lined) - {"seed"}
+            if name in idle | lined
         ]
 
     def _take(self, line: str, path: Path, within: tuple[Path, ...]) -> None:
@@ -96,12 +90,22 @@ class Config:
                 self.values.update(_assignment(word, OPTIONS) for word in assignments)
 
 
-def system_settings(values: Mapping[str, str]) -> SystemSettings:
-    return SystemSettings(**_parsed(values, SYSTEM_OPTIONS))
+def names_in_use(systems: Iterable[SystemSettings]) -> set[str]:
+    """The settings that matter to at least one of these systems."""
+    return {
+        name
+        for own in systems
+        for name in values_of(own, DesignSettings, ScoreSettings, *KINDS[own.method].setting_groups)
+    }
 
 
 def spelt(settings: Any) -> dict[str, str]:
     return {name: spell(value) for name, value in asdict(settings).items()}
+
+
+def stored_settings(values: Mapping[str, str]) -> dict[str, str]:
+    """A model keeps no path of the machine that trained it."""
+    return {name: value for name, value in values.items() if SYSTEM_OPTIONS[name].kind is not Path}
 
 
 def items(text: str) -> list[str]:
@@ -119,10 +123,6 @@ def _assignment(word: str, known: Mapping[str, Any]) -> tuple[str, str]:
         raise EigenvoxError(f"{name} is no setting{' of a system' if name in OPTIONS else ''}{hint}")
     known[name].parse(text)
     return name, text
-
-
-def _parsed(values: Mapping[str, str], options: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: options[name].parse(text) for name, text in values.items() if name in options}
 
 
 def _known(names: str, systems: Mapping[str, Any]) -> list[str]:

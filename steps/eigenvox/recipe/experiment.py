@@ -1,225 +1,173 @@
-"""An experiment directory: beginning a run in it, and running its stages."""
+"""One run of an experiment: its settings, its plan, and the checks that come before any work."""
 
-import fcntl
 import math
 import shlex
 import shutil
-import subprocess
-import sys
-import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
-import eigenvox
+from eigenvox.checks.listing import PARTS
 from eigenvox.errors import EigenvoxError, listing
-from eigenvox.io.files import digest, file_digest, read_json, write_json
-from eigenvox.io.manifest import Manifest
+from eigenvox.io.files import digest
 from eigenvox.io.text import read_lines
-from eigenvox.recipe import features, publish, results
-from eigenvox.recipe.builder import build, clock
-from eigenvox.recipe.config import Config, spelt, system_settings
-from eigenvox.recipe.corpus import PARTS, Corpus, checked_data, fingerprint
-from eigenvox.recipe.launcher import STEPS, Launcher
+from eigenvox.recipe import stamps
+from eigenvox.recipe.arguments import configure
+from eigenvox.recipe.claim import claim, demo_data
+from eigenvox.recipe.config import SYSTEM_OPTIONS, names_in_use, spelt
+from eigenvox.recipe.corpus import Corpus, corpus_files
+from eigenvox.recipe.launcher import Launcher
+from eigenvox.recipe.outputs import KINDS, TITLES, Output
 from eigenvox.recipe.plan import Plan
-from eigenvox.recipe.products import STAGE_OF, STAGES, Product, Store, follow_move
 from eigenvox.recipe.sizing import left_open, sized
-from eigenvox.settings import SystemSettings
-from eigenvox.sizes import GIB
-from eigenvox.system import roles_of
+from eigenvox.sizes import amount
+from eigenvox.systems import system_for
+from eigenvox.trained import TrainedModel
 
-RUN_FILE = "run.json"
 NO_EFFECT_ON_RESULTS = ("stage", "stop_stage")
 
 
-def begin(config: Config, conf: Path, words: Sequence[str], lock: int) -> None:
-    """Take the lock, and write down the settings and the state of the inputs for the stages to read."""
-    run = config.run
-    assert run.exp
-    try:
-        fcntl.flock(
-            lock, fcntl.LOCK_EX | fcntl.LOCK_NB
-        )  # run.sh keeps the descriptor, so the lock lives and dies with it
-    except BlockingIOError:
-        raise EigenvoxError(f"another run is using {run.exp}: wait for it, or name another --exp") from None
-    except OSError as error:
-        raise EigenvoxError(f"{run.exp} cannot be locked ({error}): use a file system mounted with flock") from None
-    data = run.data or _demo_data(run.demo_speakers)
-    states = {"data": fingerprint(data, PARTS[1:] if run.model else PARTS)}
-    if run.dev:
-        states["dev"] = fingerprint(run.dev, PARTS[1:])
-    scripts = sorted({*Path(eigenvox.__file__).parent.rglob("*.py"), *(path.resolve() for path in STEPS.glob("*.py"))})
-    follow_move(run.exp)
-    record: dict[str, Any] = {
-        "config": asdict(replace(config, typed=config.typed | {"data": str(data)})),
-        "states": states,
-    }
-    record |= {
-        "conf": conf,
-        "command": shlex.join(["./run.sh", *words]),
-        "code": digest(list(map(file_digest, scripts))),
-    }
-    write_json(run.exp / RUN_FILE, record)
-
-
-def _demo_data(speakers: int) -> Path:
-    data = Path(f"data/demo{speakers}")
-    data.parent.mkdir(exist_ok=True)
-    with (data.parent / ".lock").open("a") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        if not (data / "trials").exists():
-            print(f"Generating synthetic voices in {data}", flush=True)
-            sizes = [f"--train-speakers={speakers}", f"--eval-speakers={max(6, speakers * 2 // 5)}"]
-            if subprocess.run([sys.executable, "local/make_demo.py", *sizes, data], check=False).returncode:
-                raise EigenvoxError("the demo's voices could not be generated")
-    return data
-
-
 class Experiment:
-    def __init__(self, exp: Path) -> None:
-        self.exp, self.record = exp, read_json(exp / RUN_FILE)
-        self.config = Config(**self.record["config"])
-        self.run = self.config.run
-        self.store = Store(exp, self.run.share, self.record["code"], self.run.stage)
-        self.launcher = Launcher(self.run)
-        if self.run.model:
-            stored = Manifest.read(self.run.model).settings
-            self.systems = {name: system_settings(values) for name, values in stored.items()}
-            self.final = list(stored)
-        else:
-            self.systems, self.final = self.config.systems, self.config.final
-        self.checked = [self._checked(label) for label in self.record["states"]]
+    def __init__(self, words: Sequence[str]) -> None:
+        self.config, self.conf = configure(words)
+        self.command = shlex.join(["./run.sh", *words])
+        self.data = self.config.run.data or demo_data(self.config.run.demo_speakers)
+        self.run = run = replace(self.config.run, data=self.data)
+        assert run.exp
+        self.exp, self.launcher = run.exp, Launcher(run)
+        self.model = TrainedModel(run.model) if run.model else None
+        self.systems = self.model.settings if self.model else self.config.systems
+        self._lock = claim(self.exp, self.data, self.command)
+        self.checked = [self._checked("data", self.data), *([self._checked("dev", run.dev)] if run.dev else [])]
 
-    def run_stage(self, kinds: Sequence[str]) -> None:
-        stage, started = STAGE_OF[kinds[0]], time.monotonic()
-        self._require_stages_before(stage)
-        self.say(f"Stage {stage}: {STAGES[stage]}")
-        if stage:
-            self._prepare(stage)
-        products = [product for product in self.store.products.values() if product.kind in kinds]
-        fresh = [product for product in products if not product.stamp]
-        with self._shared_decoding(fresh):
-            build(products, self.store, self.launcher, self.say)
-        for kind in kinds:
-            self.store.link(kind)
-        for notice in self._notices() if stage == 1 else results.notices_of(p for p in fresh if not p.for_calibration):
-            self.say(f"  {notice}")
-        self.say(f"  done in {clock(time.monotonic() - started)}" if fresh else "  up to date")
-        if stage == STAGE_OF["scoring"]:
-            publish.scores(self.exp, self.plan)
-        if stage == STAGE_OF["analysis"]:
-            self.say(publish.results(self.exp, self.plan, self.report, self._notes()))
-
-    def say(self, message: str) -> None:
-        print(message, flush=True)
-        with (self.exp / "run.log").open("a", encoding="utf-8") as log:
-            print(time.strftime("%F %T"), message, file=log)
+    def outputs(self, kind: str) -> list[Output]:
+        return self.checked if kind == "checked" else [own for own in self.plan.outputs.values() if own.kind == kind]
 
     @cached_property
     def plan(self) -> Plan:
-        corpora = [Corpus(product, "dev_" if product.label == "dev" else "") for product in self.checked]
-        systems = {
-            name: settings if self.run.model else sized(settings, corpora) for name, settings in self.systems.items()
-        }
-        return Plan(self.store, self.run, systems, self.final, corpora[0], corpora[1] if self.run.dev else None)
-
-    @cached_property
-    def report(self) -> Product:
-        plan, base = self.plan, spelt(self.config.base)
-        whole_run = {name: value for name, value in spelt(self.run).items() if name not in NO_EFFECT_ON_RESULTS}
-        left_out = [name for name in self.config.system_lines if name not in plan.systems and not self.run.model]
+        corpora = [Corpus(output.directory, "dev_" if output.label == "dev" else "") for output in self.checked]
+        systems = {name: own if self.model else sized(own, corpora) for name, own in self.systems.items()}
+        plan = Plan(self.run, systems, list(systems) if self.model else self.config.final, corpora, self.model)
+        in_use = names_in_use(systems.values())
+        base = {name: value for name, value in spelt(self.config.base).items() if name in in_use}
+        settings = {name: value for name, value in spelt(self.run).items() if name not in NO_EFFECT_ON_RESULTS} | base
+        left_out = [name for name in self.config.system_lines if name not in systems and not self.model]
         description = {
-            "title": f"{self.exp.name}: {self.record['conf']} on {self.run.data}",
-            "command": self.record["command"],
-            "settings": whole_run | base,
-            "systems": {name: dict(spelt(settings).items() - base.items()) for name, settings in plan.systems.items()},
+            "title": f"{self.exp.name}: {self.conf} on {self.data}",
+            "command": self.command,
+            "settings": settings,
+            "systems": {
+                name: {key: value for key, value in spelt(own).items() if base.get(key, value) != value}
+                for name, own in systems.items()
+            },
             "data": plan.corpus.summary["parts"],
-            "notices": self._notices(),
+            "notices": self.notices(plan),
             "skipped": [f"{name}: left out by --systems" for name in left_out],
         }
-        return results.report(plan, description)
+        plan.add_results(description)
+        plan.outputs.place(self.exp)
+        return plan
 
-    def _checked(self, label: str) -> Product:
-        directory = getattr(self.run, label)
-        trains = label == "data" and not self.run.model
-        needs = {
-            "parts": ",".join(PARTS if trains else PARTS[1:]),
+    def notices(self, plan: Plan) -> list[str]:
+        chosen = [
+            f"{SYSTEM_OPTIONS[name].flag} {getattr(plan.systems[system], name)}"
+            for system, asked in self.systems.items()
+            for name in left_open(asked)
+            if name in names_in_use([asked])
+        ]
+        sizing = [f"Chosen from the data: {' '.join(dict.fromkeys(chosen))}"] if chosen else []
+        planned = [
+            *plan.notices,
+            *(text for own in plan.outputs.values() if not own.for_calibration for text in own.notices),
+        ]
+        return list(
+            dict.fromkeys([*self.notes, *plan.corpus.summary["notices"], *self.config.notices, *sizing, *planned])
+        )
+
+    @property
+    def notes(self) -> list[str]:
+        """What the data say of themselves, such as that the voices are synthetic."""
+        return [line for _, line in read_lines(self.data / "notes")] if (self.data / "notes").is_file() else []
+
+    def require_stages_before(self, stage: int) -> None:
+        for earlier in range(stage):
+            outputs = [output for kind, (own, _) in KINDS.items() if own == earlier for output in self.outputs(kind)]
+            if reasons := [reason for output in outputs for reason in self._why_stale(output)]:
+                raise EigenvoxError(
+                    f"stage {stage} cannot start: run from --stage {earlier} ({TITLES[earlier]}). "
+                    f"What is up to date will be kept.{listing(reasons, most=5)}"
+                )
+
+    def estimate(self, stage: int) -> str:
+        """Say what the rest of the run needs, and refuse now what would fail hours later."""
+        due: dict[Output, None] = {}
+        for output in self.plan.outputs.values():
+            planned = stamps.read_stamp(output.directory).get("planned") or {}
+            if planned.get("options") != output.planned["options"] or any(needed in due for needed in output.needs):
+                due[output] = None
+        costs = {own.name: own.cost for own in due if stage <= own.stage <= self.run.stop_stage}
+        if not costs:
+            return ""
+        largest = max(costs, key=lambda name: costs[name].memory)
+        self.launcher.require_memory(costs[largest], largest)
+        passing = max(cost.passing + cost.accumulator * self.launcher.job_count(cost) for cost in costs.values())
+        disk, free = math.fsum(cost.disk for cost in costs.values()) + passing, shutil.disk_usage(self.exp).free
+        if disk > free:
+            raise EigenvoxError(
+                f"the run needs about {amount(disk)} of disk, and {self.exp} has {amount(free)}. "
+                "Free some, name another --exp, or lower --max-subspace-utts, --max-stats-gib or --num-gauss."
+            )
+        memory = amount(costs[largest].memory)
+        return f"The run needs up to about {amount(disk)} of disk, and {memory} of memory for a job."
+
+    def _checked(self, label: str, data: Path) -> Output:
+        trains = label == "data" and not self.model
+        parts = PARTS if trains else PARTS[1:]
+        maps = {own.phone_map for own in self.systems.values() if trains and system_for(own).uses_phones}
+        options: dict[str, object] = {
+            "parts": ",".join(parts),
             "channel": self.run.channel,
             "use_feats": self.run.use_feats,
             "sample_rate": max(settings.sample_rate for settings in self.systems.values()),
+            "#data": digest([stamps.state(path) for path in corpus_files(data, parts)]),
         }
-        maps = sorted({settings.phone_map for settings in self.systems.values() if trains and _uses_phones(settings)})
-        return self.store.add(checked_data(label, directory, self.record["states"][label], needs, maps))
-
-    def _require_stages_before(self, stage: int) -> None:
-        missing = [product for product in self.checked if not product.stamp]
-        if stage and not missing:
-            missing = [product for product in (*self.report.inputs, self.report) if not product.stamp]
-        if earlier := [product for product in missing if product.stage < stage]:
-            first = min(product.stage for product in earlier)
-            reasons = [self.store.why_missing(product) for product in earlier if product.stage == first]
-            raise EigenvoxError(
-                f"stage {stage} cannot start: run from --stage {first} ({STAGES[first]}). "
-                f"What is up to date will be kept.{listing(reasons, most=5)}"
-            )
-
-    def _prepare(self, stage: int) -> None:
-        """Refuse now what would fail hours later."""
-        due = [p for p in self.store.products.values() if not p.stamp and stage <= p.stage <= self.run.stop_stage]
-        if not due:
-            return
-        largest = max(due, key=lambda product: product.cost.memory)
-        self.launcher.require_memory(largest.cost, largest.name)
-        passing = max(product.cost.accumulator * self.launcher.job_count(product.cost) for product in due)
-        disk, free = sum(product.cost.disk for product in due) + passing, shutil.disk_usage(self.exp).free
-        if disk > free:
-            raise EigenvoxError(
-                f"the run needs about {disk / GIB:.1f} GiB of disk, and {self.exp} has {free / GIB:.1f}. "
-                "Free some, name another --exp, or lower --max-subspace-utts, --max-stats-gib or --num-gauss."
-            )
-        if stage == max(1, self.run.stage or 0):
-            needs = (math.ceil(10 * size / GIB) / 10 for size in (disk, largest.cost.memory))
-            self.say("  The run needs up to about {} GiB of disk, and {} GiB of memory for a job.".format(*needs))
-
-    @contextmanager
-    def _shared_decoding(self, fresh: list[Product]) -> Iterator[None]:
-        """Keep compressed audio decoded for the length of stage 1, if it is read more than once and there is room."""
-        cache, reads = self.exp / "store" / features.DECODED, [p for p in fresh if p.kind == "features"]
-        if reads:
-            parts = self.plan.corpus.parts.values()
-            rates = {product.settings.get("sample_rate", 0) for product in reads}
-            size = sum(4 * sum(rates) * 3600 * part.facts["hours"] * part.slow_share for part in parts)
-            room = min(self.run.max_stats_gib * GIB, shutil.disk_usage(self.exp).free / 4)
-            if len(reads) > len(parts) and 0 < size < room:
-                cache.mkdir(exist_ok=True)
-        try:
-            yield
-        finally:
-            shutil.rmtree(cache, ignore_errors=True)
-
-    def _notices(self) -> list[str]:
-        plan = self.plan
-        chosen = [
-            f"--{name.replace('_', '-')} {getattr(plan.systems[system], name)}"
-            for system, asked in self.systems.items()
-            for name in left_open(asked)
-        ]
-        sizing = [f"Chosen from the data: {' '.join(dict.fromkeys(chosen))}"] if chosen else []
-        return list(
-            dict.fromkeys(
-                [*self._notes(), *plan.corpus.summary["notices"], *self.config.notices, *sizing, *plan.notices]
-            )
+        return Output(
+            "checked",
+            label,
+            options,
+            {"data": data, "phone_maps": sorted(maps)},
+            directory=self.exp / "checked" / label,
         )
 
-    def _notes(self) -> list[str]:
-        """What the data say of themselves, such as that the voices are synthetic."""
-        assert self.run.data
-        return [line for _, line in read_lines(self.run.data / "notes")] if (self.run.data / "notes").is_file() else []
+    def _why_stale(self, output: Output) -> Iterator[str]:
+        """Also covers the directories that a line added to run.sh has put before this one."""
+        if not stamps.read_stamp(output.directory) and not any(output.directory.glob("[!.]*")):
+            yield f"{output.name} has not been made"
+        for directory in [output.directory, *output.directory.parent.glob(f"{output.directory.name}?*")]:
+            stamp = stamps.read_stamp(directory)
+            planned = stamp.get("planned") or output.planned
+            if not stamp or (directory != output.directory and not _feeds(directory, stamp, output)):
+                continue
+            if changes := _changes(planned["options"], output.planned["options"]):
+                yield f"{output.name} is out of date: {changes}"
+            elif not stamps.is_whole(directory, stamp):
+                yield f"{output.name} is unfinished, or some of it has been deleted"
+            elif output.stage and (changed := stamps.changed_inputs(directory, stamp)):
+                yield f"{output.name} is out of date: {changed[0]} has changed"
 
 
-def _uses_phones(settings: SystemSettings) -> bool:
-    beside = settings.diagonal == "jfa" and "phone" in settings.diagonal_beside
-    return "phone" in roles_of(settings) or (settings.method == "jfa" and (settings.phone_first or beside))
+def _feeds(directory: Path, stamp: stamps.Stamp, output: Output) -> bool:
+    return (stamp["planned"] or {}).get("name") == output.name and directory.resolve() in stamps.lineage(
+        [output.directory]
+    )
+
+
+def _changes(before: dict[str, str], now: dict[str, str]) -> str:
+    return "; ".join(
+        f"its {name[1:]} changed"
+        if name.startswith("#")
+        else f"--{name.replace('_', '-')} was {before.get(name, 'not given')} and is now {value}"
+        for name, value in now.items()
+        if before.get(name) != value
+    )

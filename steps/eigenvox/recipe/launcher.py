@@ -6,28 +6,25 @@ import re
 import shlex
 import subprocess
 import sys
-import threading
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from contextlib import redirect_stderr, redirect_stdout
+from importlib import import_module
 from pathlib import Path
 
-from eigenvox import log
+from eigenvox import cli, log
 from eigenvox.errors import EigenvoxError
 from eigenvox.settings import JobSettings
-from eigenvox.sizes import GIB, MIB, Cost
+from eigenvox.sizes import GIB, MIB, Cost, amount
 
 JOB = "\0"  # stands for the job's number in a word: no path can hold it
-STEPS = Path(os.path.relpath(Path(sys.argv[0]).parent))
+STEPS = Path(os.path.relpath(Path(sys.argv[0]).absolute().parent.parent / "steps"))
 LOCAL_LAUNCHERS = ("run.py", "run.pl")
+MEMORY_OPTION = re.compile(r"^--mem|(mem\w*|ram_free)=")  # Kaldi's and Slurm's, or a GridEngine resource
 ONE_THREAD = [f"{name}=1" for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")]
-SHORTEST_LOCAL_JOB, SHORTEST_GRID_JOB = 1.5, 30  # seconds: a shorter one does not pay for its start
+SHORTEST_LOCAL_JOB, SHORTEST_GRID_JOB = 2.5, 30  # seconds: a shorter one does not pay for its start
 GRID_JOBS = 32
 FILE_BYTES_A_SECOND = 200 * MIB
 FREE_TRAFFIC = 256 * MIB
-
-
-class Cancelled(Exception):
-    """The run stopped for a reason that is reported elsewhere."""
 
 
 class Launcher:
@@ -37,11 +34,8 @@ class Launcher:
         self.local = Path(self.words[0]).name in LOCAL_LAUNCHERS
         self.cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
         self.memory = settings.memory * GIB or (_free_memory() if self.local else math.inf)
-        self._slots = min(settings.nj or self.cores, self.cores)
-        self._free_slots, self._free_memory = self._slots, self.memory
-        self._change = threading.Condition()
-        self._running: set[subprocess.Popen[bytes]] = set()
-        self._cancelled = False
+        # A lone job of the plain local launcher gains nothing from a process of its own.
+        self.runs_lone_jobs_here = len(self.words) == 1 and Path(self.words[0]).name == "run.py"
 
     def job_count(self, cost: Cost) -> int:
         most, shortest = (self.cores, SHORTEST_LOCAL_JOB) if self.local else (GRID_JOBS, SHORTEST_GRID_JOB)
@@ -52,91 +46,94 @@ class Launcher:
             count = min(count, round(max(balance, FREE_TRAFFIC / cost.accumulator)))
         return max(count, 1)
 
-    def launch(self, command: Sequence[str], log_path: str, runs: Sequence[range], memory: float) -> tuple[bool, str]:
-        """Run these ranges of job numbers. Says whether all went well, and what the launcher printed."""
+    def launch(
+        self, command: Sequence[str], output: str, arrays: Sequence[tuple[range, str]], memory: float
+    ) -> tuple[bool, str]:
+        """Run each range of jobs under its own log name. Says whether all went well, and what the launcher printed."""
         name = "JOB"
-        while name in " ".join([*command, log_path]):
+        while name in " ".join([*command, output, *(log_path for _, log_path in arrays)]):
             name += "N"
-        words = [word.replace(JOB, name) for word in ("env", *ONE_THREAD, *map(bash_word, command))]
-        with self._room(sum(map(len, runs)), memory) as at_once:
-            options = ["--mem", f"{math.ceil(memory / MIB)}M", *(["--max-jobs-run", str(at_once)] if at_once else [])]
-            ranges = [[f"{name}={run[0]}:{run[-1]}"] if JOB in log_path else [] for run in runs]
-            lines = [[*self.words, *options, *span, log_path.replace(JOB, name), *words] for span in ranges]
-            waves = [[line] for line in lines] if at_once and at_once < sum(map(len, runs)) else [lines]
-            results = [result for wave in waves for result in self._wait_for(wave)]
-        return all(status == 0 for status, _ in results), "".join(output for _, output in results)
+        words = [word.replace(JOB, name) for word in _job_words(command, output)]
+        asked = any(map(MEMORY_OPTION.search, self.words[1:]))
+        options = [] if asked else ["--mem", f"{math.ceil(memory / MIB)}M"]
+        if self.local:
+            options += ["--max-jobs-run", str(max(1, int(self.memory // memory)))]
+        lines = []
+        for jobs, log_path in arrays:
+            span = [f"{name}={jobs[0]}:{jobs[-1]}"] if JOB in log_path else []
+            lines.append([*self.words, *options, *span, log_path.replace(JOB, name), *words])
+        waves = [[line] for line in lines] if self.local else [lines]
+        results = [result for wave in waves for result in _wait_for(wave)]
+        return all(status == 0 for status, _ in results), "".join(said for _, said in results)
 
-    def cancel(self) -> None:
-        with self._change:
-            self._cancelled = True
-            for process in self._running:
-                process.terminate()
-            self._change.notify_all()
-
-    def _wait_for(self, lines: list[list[str]]) -> list[tuple[int, str]]:
-        environment = os.environ | {log.IN_JOB: "1"}
-        with self._change:
-            if self._cancelled:
-                raise Cancelled
-            processes = [
-                subprocess.Popen(
-                    line, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, env=environment
-                )
-                for line in lines
-            ]
-            self._running.update(processes)
-        outputs = [process.communicate()[0].decode(errors="replace") for process in processes]
-        with self._change:
-            self._running.difference_update(processes)
-            if self._cancelled:
-                raise Cancelled
-        return [(process.returncode, output) for process, output in zip(processes, outputs, strict=True)]
-
-    @contextmanager
-    def _room(self, jobs: int, memory: float) -> Iterator[int]:
-        """Share this machine's cores and memory among fan-outs. A grid does that itself, which gives 0."""
-        if not self.local:
-            yield 0
-            return
-        slots = max(1, min(jobs, self._slots, int(self.memory // memory)))
-        claim = min(slots * memory, self.memory)
-        with self._change:
-            self._change.wait_for(
-                lambda: (
-                    self._cancelled
-                    or self._free_slots == self._slots
-                    or (self._free_slots >= slots and self._free_memory >= claim)
-                )
-            )
-            self._free_slots -= slots
-            self._free_memory -= claim
-        try:
-            yield slots
-        finally:
-            with self._change:
-                self._free_slots += slots
-                self._free_memory += claim
-                self._change.notify_all()
+    def run_here(self, command: Sequence[str], output: str, log_path: Path) -> bool:
+        """Run one job in this process. Its log opens, as any job's does, with the command that runs it alone."""
+        program, before = Path(command[0]), log.cpu_seconds()
+        log_path.parent.mkdir(parents=True, exist_ok=True)
+        with (
+            log_path.open("w", 1, "utf-8", "backslashreplace") as stream,
+            redirect_stdout(stream),
+            redirect_stderr(stream),
+        ):
+            place, path_sh = bash_word(str(Path.cwd())), bash_word(str(STEPS.parent.absolute() / "path.sh"))
+            print(f"# cd {place} && . {path_sh} && ( {' '.join(_job_words(command, output))} )")
+            try:
+                cli.call(import_module(program.stem).main, command[1:], program.name)
+            except (EigenvoxError, OSError, MemoryError) as error:
+                print(f"{program.name}: error: {str(error) or 'out of memory'}\n# Ended (code 1)")
+                return False
+            log.resources(since=before)
+            print("# Ended (code 0)")
+        return True
 
     def set_up(self, extra: str) -> None:
-        """Here, since jobs never install anything."""
+        """Install the step's optional packages before launching it, because compute nodes may have no network."""
         if subprocess.run(["bash", STEPS / "setup_env.sh", extra], check=False).returncode:
             raise EigenvoxError(f"the `{extra}` extra could not be set up")
 
-    def require_memory(self, cost: Cost, what: str) -> None:
+    def require_memory(self, cost: Cost, what: object) -> None:
         if cost.memory > self.memory:
             raise EigenvoxError(
-                f"{what} needs about {cost.memory / GIB:.1f} GiB in one job, and there are {self.memory / GIB:.1f}. "
+                f"{what} needs about {amount(cost.memory)} in one job, and {amount(self.memory)} are available. "
                 "Lower --num-gauss, --ivector-dim or --jfa-rank, cut long recordings, or state more with --memory."
             )
 
 
 def bash_word(word: str) -> str:
-    """Launchers join words for bash, and run.pl puts any with a space in double quotes. So leave no space."""
-    if re.fullmatch(rf"[\w@%+=:,./{JOB}-]+", word, re.ASCII):
-        return word
-    escaped = re.sub(rb"[^\w=:,./\0-]", lambda byte: b"\\x%02x" % byte[0][0], os.fsencode(word))
-    return f"$'{escaped.decode()}'"
+    """Quote a word for bash without using a space, since run.pl puts any word with one in double quotes.
+
+    The job's number stays outside the quotes, because queue.pl and slurm.pl put a shell variable in its place.
+    """
+
+    def quoted(piece: str) -> str:
+        if re.fullmatch(r"[\w@%+=:,./-]*", piece, re.ASCII):
+            return piece
+        escaped = re.sub(rb"[^\w=:,./-]", lambda byte: b"\\x%02x" % byte[0][0], os.fsencode(piece))
+        return f"$'{escaped.decode()}'"
+
+    return JOB.join(map(quoted, word.split(JOB))) or "''"
+
+
+def _job_words(command: Sequence[str], output: str) -> list[str]:
+    return ["env", *ONE_THREAD, *map(bash_word, [f"{cli.SKIP_IF}={output}", *command])]
+
+
+def _wait_for(lines: list[list[str]]) -> list[tuple[int, str]]:
+    environment = os.environ | {log.IN_JOB: "1"}
+    processes: list[subprocess.Popen[bytes]] = []
+    try:
+        for line in lines:
+            processes.append(
+                subprocess.Popen(
+                    line, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, env=environment
+                )
+            )
+        outputs = [process.communicate()[0].decode(errors="replace") for process in processes]
+    finally:
+        for process in processes:  # A launcher that is told to stop cancels its jobs first.
+            process.terminate()
+            process.wait()
+    return [(process.returncode, output) for process, output in zip(processes, outputs, strict=True)]
 
 
 def _free_memory() -> float:

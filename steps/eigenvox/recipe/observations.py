@@ -1,12 +1,12 @@
 """How statistics are grouped and centred, which is all that tells V, U, P and D apart."""
 
+from collections.abc import Container
 from typing import NamedTuple
 
 from eigenvox.errors import EigenvoxError
 from eigenvox.io.alignments import read_class_map
-from eigenvox.io.files import digest
 from eigenvox.recipe.partitions import Groups, Selection
-from eigenvox.settings import SystemSettings
+from eigenvox.settings import PartSettings
 
 COPY = ":augmented"
 
@@ -21,12 +21,8 @@ class Observations(NamedTuple):
         """The rank that the observations can fill."""
         return len(self.groups) - len(self.families)
 
-    @property
-    def digest(self) -> str:
-        return digest(self[:2])
 
-
-def observations_for(role: str, selection: Selection, settings: SystemSettings, copied: Selection) -> Observations:
+def observations_for(role: str, selection: Selection, settings: PartSettings, copied: Container[str]) -> Observations:
     """`copied` are the utterances that have an augmented copy, which U takes as one more session."""
     part = selection.part
     if role == "phone":
@@ -53,7 +49,7 @@ def observations_for(role: str, selection: Selection, settings: SystemSettings, 
         units: Groups = {}
         for key in keys:
             units.setdefault(part.session_of[key] if unit == "session" else key, []).append(key)
-        units |= {key + COPY: [key + COPY] for key in keys if key in copied.weights}
+        units |= {key + COPY: [key + COPY] for key in keys if key in copied}
         if len(units) > 1:  # one alone is its speaker's mean, and says nothing of the channel
             groups |= units
             families[speaker] = list(units)
@@ -63,3 +59,11 @@ def observations_for(role: str, selection: Selection, settings: SystemSettings, 
             "Cut long recordings with a `segments` file, or use conf/ivector.conf, which then scores by cosine."
         )
     return Observations(groups, families, f"{len(groups)} {unit}s of {len(families)} speakers")
+
+
+def capped_rank(symbol: str, asked: int, most: int, of_what: str) -> tuple[int, list[str]]:
+    """The rank that the data can support, with a notice if that is less than was asked for."""
+    if most < 1:
+        raise EigenvoxError(f"{symbol} cannot be trained on {of_what}: it needs more")
+    notices = [f"{symbol} has rank {most}, not {asked}: it is trained on {of_what}."] if most < asked else []
+    return min(asked, most), notices

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from eigenvox.errors import EigenvoxError, listing
-from eigenvox.io.files import digest
 from eigenvox.io.text import invert, read_table
 from eigenvox.recipe.corpus import Corpus, Part
 from eigenvox.settings import POOLED, Perturbation
@@ -39,10 +38,6 @@ class Selection:
         return replace(self, copies=Copies(label, perturbation, self))
 
     @cached_property
-    def digest(self) -> str:
-        return digest(self.keys)
-
-    @cached_property
     def weights(self) -> dict[str, float]:
         return self.part.weights(self.keys)
 
@@ -53,11 +48,6 @@ class Selection:
     @cached_property
     def longest(self) -> float:
         return max(self.weights.values(), default=0)
-
-    def entries(self, table: Path) -> dict[str, str]:
-        """Those that the table has; an utterance without speech is in few."""
-        whole = read_table(table)
-        return {key: whole[key] for key in self.keys if key in whole}
 
     def only(self, keys: Iterable[str]) -> "Selection":
         wanted = set(keys)
@@ -135,6 +125,16 @@ def evaluation(corpus: Corpus, pool: Selection | None, train: Selection | None, 
 @cache
 def everything(part: Part) -> Selection:
     return Selection(part, list(part.seconds))
+
+
+@cache
+def augmented(part: Part, seconds: float, seed: int) -> Selection:
+    """Copies of about this much of each speaker's speech, as if from other sessions."""
+    whole = everything(part)
+    speakers = whole.grouped({key: part.speaker_of.get(key, key) for key in whole.keys}).values()
+    keys = [key for keys in speakers for key in part.up_to(seconds, shuffled(keys, seed))]
+    chosen = whole.only(keys if seconds and part.has("wav.scp") else ())
+    return chosen.copied("augmented", Perturbation(seconds, seconds, augment_share=1))
 
 
 def shuffled(items: Iterable[Item], seed: int) -> list[Item]:

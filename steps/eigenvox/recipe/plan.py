@@ -1,30 +1,28 @@
-"""An experiment as products: systems times partitions, their scores, and the calibration of the main one.
+"""The planner: which directories an experiment needs, for each system, gender and calibration fold.
 
-Asking a chain for something adds it to the store with all that it needs. Equal products are one, so
-systems share whatever they have in common.
+It names them, merges equal ones and writes their lists. It holds no commands: run.sh says which step makes each.
 """
 
-from collections.abc import Callable, Mapping
+import json
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from eigenvox import sizes
 from eigenvox.errors import EigenvoxError, listing
-from eigenvox.io.files import digest, file_digest, write_text
-from eigenvox.io.manifest import CALIBRATION, SPEAKERS, VECTORS, Manifest
-from eigenvox.io.text import read_table, write_table
+from eigenvox.io.manifest import CALIBRATION
 from eigenvox.recipe.chain import Chain
-from eigenvox.recipe.config import FINAL
+from eigenvox.recipe.config import items, spelt, stored_settings
 from eigenvox.recipe.corpus import Corpus
-from eigenvox.recipe.heldout import HeldOut, hold_out
+from eigenvox.recipe.heldout import hold_out
+from eigenvox.recipe.outputs import Output, Outputs, Text
 from eigenvox.recipe.partitions import Partition, evaluation, everything
-from eigenvox.recipe.products import Product, Store
-from eigenvox.recipe.stored import StoredChain, given
-from eigenvox.recipe.training import TrainingChain
-from eigenvox.recipe.workspace import Workspace, flags
-from eigenvox.settings import POOLED, RunSettings, ScoreSettings, SystemSettings, values_of
+from eigenvox.settings import FINAL, POOLED, RunSettings, ScoreSettings, SystemSettings, values_of
+from eigenvox.sizes import Cost
+from eigenvox.systems.jfa import SUBSPACES
+from eigenvox.trained import TrainedModel
 
-SCORES = "scores"
+VECTOR_KINDS = {("fa", "fa"): "fa", ("ppca", "ppca_map"): "ppca", ("ppca", "ppca_ml"): "ppca", ("ppca", "fa"): "hybrid"}
 
 
 class Protocol(NamedTuple):
@@ -32,58 +30,80 @@ class Protocol(NamedTuple):
 
     label: str
     partitions: list[Partition]
-    trials: Callable[[], Path]
+    trials: Path | Text
     size: int
-    settings: dict[str, Any]
-    inputs: list[Product]
 
 
 class Plan:
+    """`model` is a trained one, to score with in place of training."""
+
     def __init__(
         self,
-        store: Store,
         run: RunSettings,
         systems: Mapping[str, SystemSettings],
         final: list[str],
-        corpus: Corpus,
-        dev: Corpus | None,
+        corpora: list[Corpus],
+        model: TrainedModel | None,
     ) -> None:
-        self.store, self.run, self.systems, self.final, self.corpus = store, run, systems, final, corpus
-        self.manifest = Manifest.read(run.model) if run.model else None
-        self.notices: list[str] = []
-        pool = train = None if self.manifest else everything(corpus.parts["train"])
+        self.run, self.systems, self.final, self.corpus, self.model = run, systems, final, corpora[0], model
+        self.outputs, self.notices = Outputs(), list[str]()
+        pool = train = None if model else everything(self.corpus.parts["train"])
         held_out = None
-        if pool and run.calibrate and not dev:
-            held_out = hold_out(pool, run.calibration_folds, systems[final[0]].seed)
-            train = held_out.train
-            self.notices += held_out.notices
+        if run.dev:
+            _require_apart(corpora[1], self.corpus)
+            held_out = _protocol_of(corpora[1], evaluation(corpora[1], pool, train, "dev"), "dev_")
+        elif pool and run.calibrate:
+            train, folds, trials, self.notices = hold_out(pool, run.calibration_folds, systems[final[0]].seed)
+            lines = (f"{model} {test} {'target' if same else 'nontarget'}\n" for model, test, same in trials)
+            held_out = Protocol("held_out_", folds, Text("".join(lines)), len(trials))
 
-        protocol = _protocol_of(corpus, evaluation(corpus, pool, train), "")
+        protocol = _protocol_of(self.corpus, evaluation(self.corpus, pool, train), "")
         self.chains = {name: self._chains(name, protocol) for name in systems}
         self.scores = {name: self._scores(name, protocol, self.chains[name]) for name in systems}
-        for chains in self.chains.values():
-            for chain in chains:
-                if chain.settings.method == "ivector":
-                    chain.speaker_ivectors()
-
-        self.calibration: Product | None = None
-        if dev:
-            _require_apart(dev, corpus)
-            self.calibration = self._calibration(_protocol_of(dev, evaluation(dev, pool, train, "dev"), "dev_"))
-        elif held_out:
-            self.calibration = self._calibration(self._protocol_among(held_out))
-        elif run.model and self.manifest and self.manifest.calibrated:
-            self.calibration = given(run.model, file_digest(run.model / CALIBRATION))
+        self.calibration: Output | Path | None = model.directory / CALIBRATION if model and model.calibration else None
+        if held_out:
+            scores = [self._scores(name, held_out, self._chains(name, held_out)) for name in final]
+            self.calibration = self._fusion("calibration", held_out, scores)
         if self.calibration:
-            self.scores[FINAL] = self._fusion(FINAL, protocol, [self.scores[name] for name in final], self.calibration)
+            self.scores[FINAL] = self._fusion(
+                FINAL, protocol, [self.scores[name] for name in final], calibration=self.calibration
+            )
         else:
             self.scores[FINAL] = self.scores[final[0]]
-            if self.manifest:
+            if model:
                 self._speech(protocol)  # for recalibrate_model.py
+        options = {"scored_by": model.manifest.identity} if model else {}
+        self.published = self._add("published", options, trials=protocol.trials, scores=self.scores)
+
+    def add_results(self, description: dict[str, Any]) -> None:
+        """`description` is what the report says of the run, apart from what the stamps tell."""
+        assert self.run.exp
+        chains = [] if self.model else [chain for chains in self.chains.values() for chain in chains]
+        analyses: dict[str, Any] = {"correlations": dict(_correlations(chains)), "angles": dict(_angles(chains))}
+        history = [self.published, *([] if self.model else [self._model()])]
+        options: dict[str, Any] = {
+            "false_accept_rates": self.run.false_accept_rates,
+            "calibrated": bool(self.calibration),
+        }
+        inputs: dict[str, Any] = {
+            "run": Text(json.dumps(description | ({} if self.calibration else {"final": self.final[0]}), indent=1)),
+            "tables": list(map(Path, items(self.run.tables))),
+            "scores": [
+                *(self.run.exp / "scores" / name for name in self.scores),
+                *map(Path, filter(None, self.run.other_scores.split(","))),
+            ],
+        }
+        cost = sizes.evaluation(len(self.scores), self.corpus.summary["trials"])
+        self._add("report", options, cost, checked=self.corpus.directory, history=history, **analyses, **inputs)
+
+    def _add(
+        self, kind: str, options: dict[str, Any], cost: Cost | None = None, prefix: str = "", **inputs: Any
+    ) -> Output:
+        return self.outputs.add(Output(kind, prefix + kind, options, inputs, cost or Cost()))
 
     def _chains(self, name: str, protocol: Protocol) -> list[Chain]:
-        settings, partitions = self.systems[name], protocol.partitions
-        if POOLED not in self.manifest.parts[name] if self.manifest else settings.gender_dependent:
+        settings, partitions, model = self.systems[name], protocol.partitions, self.model
+        if POOLED not in model.manifest.parts[name] if model else settings.gender_dependent:
             if all(partition.genders for partition in partitions):
                 self.notices += _ungendered(partitions[0])
                 partitions = [half for partition in partitions for half in partition.genders]
@@ -91,86 +111,83 @@ class Plan:
                 self.notices.append(
                     "Genders are pooled: spk2gender lacks a model, or has too few training speakers of one."
                 )
-        kind = StoredChain if self.manifest else TrainingChain
-        return [kind(self.store, self.run, name, settings, partition) for partition in partitions]
+        return [
+            Chain(self.outputs, self.run, name, settings, own, model.parts(name, own.gender) if model else None)
+            for own in partitions
+        ]
 
-    def _scores(self, name: str, protocol: Protocol, chains: list[Chain]) -> Product:
-        options = values_of(self.systems[name], ScoreSettings)
-        tables: list[tuple[str, Product, str]] = []  # an option, and the product and file that it names
-        for chain in chains:
-            parts, partition = chain.parts, chain.partition
-            tables.append(("--models=scp:", chain.vectors("models", partition.enroll, partition.models), "vectors.scp"))
-            tables.append(("--tests=scp:", chain.vectors("tests", partition.test), "vectors.scp"))
-            if "cohort_models" in parts:
-                tables.append(("--cohort-models=ark:", parts["cohort_models"], VECTORS))
-                tables.append(("--cohort-tests=ark:", parts["cohort_tests"], VECTORS))
-                tables.append(("--cohort-speakers=", parts["cohort_tests"], SPEAKERS))
-
-        def build(work: Workspace) -> None:
-            words = [
-                *flags(options | {"reject_missing": True}),
-                *(f"{flag}{product / file}" for flag, product, file in tables),
-            ]
-            work.run("score_trials", ["score_trials.py", *words, protocol.trials(), work / SCORES], work / SCORES)
-
+    def _scores(self, name: str, protocol: Protocol, chains: list[Chain]) -> Output:
+        inputs = {
+            "cohort_models": [chain.parts.get("cohort_models") for chain in chains],
+            "cohort_tests": [chain.parts.get("cohort_tests") for chain in chains],
+            "models": [chain.vectors("models", chain.partition.enroll, chain.partition.models) for chain in chains],
+            "tests": [chain.vectors("tests", chain.partition.test) for chain in chains],
+            "trials": protocol.trials,
+        }
         held = max(len(chain.partition.models) for chain in chains) + 2 * self.systems[name].cohort_size
         cost = sizes.scoring(chains[0].vector_dim, held, protocol.size)
-        inputs = [*protocol.inputs, *(product for _, product, _ in tables)]
-        return self.store.add(
-            Product("scoring", protocol.label + name, options | protocol.settings, inputs, build, cost)
-        )
+        options = values_of(self.systems[name], ScoreSettings)
+        return self.outputs.add(Output("scores", protocol.label + name, options, inputs, cost), name)
 
-    def _protocol_among(self, held_out: HeldOut) -> Protocol:
-        def build(work: Workspace) -> None:
-            lines = (f"{model} {test} {'target' if same else 'nontarget'}\n" for model, test, same in held_out.trials)
-            write_text(work / "trials", "".join(lines))
-
-        trials = self.store.add(Product("scoring", "held_out_trials", {"#trials": digest(held_out.trials)}, [], build))
-        return Protocol("held_out_", held_out.folds, lambda: trials / "trials", len(held_out.trials), {}, [trials])
-
-    def _speech(self, protocol: Protocol) -> Product:
+    def _speech(self, protocol: Protocol) -> Output:
         """The seconds of speech of each model and test, as the first of the final systems finds them."""
-        chains = self._chains(self.final[0], protocol)
-        sides = [(chain.features(chain.partition.enroll), chain.features(chain.partition.test)) for chain in chains]
-        shift = self.systems[self.final[0]].frame_shift / 1000
+        chain = self._chains(self.final[0], protocol)[0]
+        inputs = {
+            "spk2utt": Text.table({name: keys for own in protocol.partitions for name, keys in own.models.items()}),
+            "list": Text.keys(key for own in protocol.partitions for key in own.test.keys),
+            "enroll": chain.features(chain.partition.enroll),
+            "test": chain.features(chain.partition.test),
+        }
+        return self._add("speech", {"frame_shift": chain.settings.frame_shift}, None, protocol.label, **inputs)
 
-        def build(work: Workspace) -> None:
-            models: dict[str, int] = {}
-            tests: dict[str, int] = {}
-            for chain, (enroll, test) in zip(chains, sides, strict=True):
-                frames = read_table(enroll / "utt2num_frames")
-                models |= {name: sum(int(frames[key]) for key in keys) for name, keys in chain.partition.models.items()}
-                tests |= {key: int(count) for key, count in read_table(test / "utt2num_frames").items()}
-            for name, table in (("models", models), ("tests", tests)):
-                write_table(work / name, {key: f"{count * shift:.3f}" for key, count in table.items()})
+    def _fusion(self, kind: str, protocol: Protocol, scores: list[Output], **inputs: Any) -> Output:
+        cost = sizes.fusion(len(scores), protocol.size)
+        return self._add(kind, {}, cost, trials=protocol.trials, speech=self._speech(protocol), scores=scores, **inputs)
 
-        settings = {"#models": digest([chain.partition.models for chain in chains])}
-        inputs = [product for pair in sides for product in pair]
-        return self.store.add(Product("scoring", f"{protocol.label}speech", settings, inputs, build))
-
-    def _calibration(self, protocol: Protocol) -> Product:
-        scores = [self._scores(name, protocol, self._chains(name, protocol)) for name in self.final]
-        return self._fusion("calibration", protocol, scores, None)
-
-    def _fusion(self, label: str, protocol: Protocol, scores: list[Product], calibration: Product | None) -> Product:
-        """Apply a calibration to these scores, or without one, train it on them."""
-        speech = self._speech(protocol)
-
-        def build(work: Workspace) -> None:
-            start = ["apply_calibration.py", calibration / CALIBRATION] if calibration else ["train_calibration.py"]
-            output = work / (SCORES if calibration else CALIBRATION)
-            words = flags({"model_seconds": speech / "models", "test_seconds": speech / "tests"})
-            work.run(
-                label, [*start, *words, protocol.trials(), *(product / SCORES for product in scores), output], output
-            )
-
-        inputs = [speech, *scores, *([calibration] if calibration else [])]
-        return self.store.add(Product("scoring", label, {}, inputs, build, sizes.fusion(len(scores), protocol.size)))
+    def _model(self) -> Output:
+        parts = {
+            f"{name}/{chain.partition.gender}/{role}": part
+            for name in self.final
+            for chain in self.chains[name]
+            for role, part in chain.parts.items()
+        }
+        settings = Text(json.dumps({name: stored_settings(spelt(self.systems[name])) for name in self.final}, indent=1))
+        inputs: dict[str, Any] = {
+            "checked": self.corpus.directory,
+            "published": self.published,
+            "calibration": self.calibration,
+        }
+        return self._add("model", {"channel": self.run.channel}, settings=settings, parts=parts, **inputs)
 
 
 def _protocol_of(corpus: Corpus, partition: Partition, label: str) -> Protocol:
-    settings = {"#trials": corpus.summary["digests"]["trials"]}
-    return Protocol(label, [partition], lambda: corpus.trials, corpus.summary["trials"], settings, [])
+    return Protocol(label, [partition], corpus.directory / "trials", corpus.summary["trials"])
+
+
+def _correlations(chains: list[Chain]) -> Iterator[tuple[str, Output]]:
+    """Madikeri's Tables 1 and 2, where there are FA, PPCA and hybrid i-vectors to compare."""
+    kinds: dict[str, dict[str, Chain]] = {}
+    for chain in chains:
+        if "dictionary" in chain.parts and (
+            kind := VECTOR_KINDS.get((chain.settings.dictionary, chain.settings.encoding))
+        ):
+            kinds.setdefault(chain.partition.gender, {}).setdefault(kind, chain)
+    for gender, own in kinds.items():
+        if len(own) == len(set(VECTOR_KINDS.values())) and (pool := own["fa"].partition.pool):
+            ivectors = {kind: chain.ivectors(pool) for kind, chain in own.items()}
+            cost = sizes.backend(own["fa"].settings.ivector_dim, len(pool.keys) + 5000)
+            yield (
+                gender,
+                own["fa"].add("correlations", "ivectors", {}, cost, data=pool.part.directory, ivectors=ivectors),
+            )
+
+
+def _angles(chains: list[Chain]) -> Iterator[tuple[str, Output]]:
+    """Between V, U and P, of the first system that uses all three."""
+    complete = {chain.partition.gender: chain for chain in reversed(chains) if chain.parts.keys() >= set(SUBSPACES)}
+    for gender, chain in complete.items():
+        cost = Cost(1, sizes.INTERPRETER + 16 * chain.settings.jfa_rank * chain.shape.stats_bytes)
+        yield gender, chain.add("angles", "angles", {}, cost, **{role: chain.parts[role] for role in SUBSPACES})
 
 
 def _ungendered(partition: Partition) -> list[str]:

@@ -1,0 +1,42 @@
+#!/usr/bin/env python3
+"""The seconds of speech of each model and each test, which calibration uses. It writes `models` and `tests`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from eigenvox.io.text import read_groups, read_table, write_table
+from eigenvox.options import Range
+from eigenvox.recipe.inputs import OutputDirectory, frame_counts
+from eigenvox.recipe.task import Task, run_step, table_in
+from eigenvox.recipe.workspace import Workspace
+from eigenvox.settings import FeatureSettings, JobSettings
+
+
+def main(
+    spk2utt: Annotated[Path, "each model's utterances"],
+    enroll: Annotated[Path, "the directory of their features"],
+    tests: Annotated[Path, "a list of the tests"],
+    test: Annotated[Path, "the directory of their features"],
+    out: OutputDirectory,
+    *,
+    frame_shift: Annotated[float, "in milliseconds", Range(1)] = FeatureSettings.frame_shift,
+    jobs: JobSettings,
+) -> Task:
+    scps = {"models": table_in(enroll, "feats.scp"), "tests": table_in(test, "feats.scp")}
+
+    def build(_: Workspace) -> None:
+        for name, groups in {
+            "models": read_groups(spk2utt),
+            "tests": {key: [key] for key in read_table(tests)},
+        }.items():
+            frames = frame_counts(scps[name])
+            seconds = {
+                own: sum(frames.get(key, 0) for key in keys) * frame_shift / 1000 for own, keys in groups.items()
+            }
+            write_table(out / name, {own: f"{value:.3f}" for own, value in seconds.items()})
+
+    return Task(out, [spk2utt, tests, *scps.values()], list(scps), {"frame_shift": frame_shift}, build, jobs)
+
+
+if __name__ == "__main__":
+    run_step(main)

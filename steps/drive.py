@@ -1,0 +1,11 @@
+#!/usr/bin/env python3
+"""Carry out the `stage` and `each` lines of run.sh. steps/stages.sh starts this, with run.sh's options."""
+
+import sys
+
+from eigenvox.cli import messages
+from eigenvox.recipe.driver import serve
+
+if __name__ == "__main__":
+    with messages("run.sh"):
+        serve(sys.argv[1:])

@@ -1,0 +1,130 @@
+"""What every kind of system says of itself, and what all kinds have in common.
+
+A system reduces each utterance to an observation, such as its statistics or its i-vector. From observations it
+makes model vectors and test vectors, and a score is the product of the two.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import Any, ClassVar, NamedTuple, TypeVar
+
+from eigenvox.arrays import Array
+from eigenvox.backend.scoring import Cohort
+from eigenvox.frontend.pipeline import FrontEnd
+from eigenvox.io.embeddings import read_cohort
+from eigenvox.io.manifest import MODEL, SPEAKERS, VECTORS
+from eigenvox.io.models import Origin, load_model
+from eigenvox.io.statistics import checked_frames
+from eigenvox.models.gmm import Gmm
+from eigenvox.settings import FeatureSettings, StatsSettings, SystemSettings, UbmTrainingSettings
+
+COHORT = ("cohort_models", "cohort_tests")
+
+Part = TypeVar("Part")
+Keyed = Iterable[tuple[str, Array]]
+Grouped = Iterable[tuple[str, Iterable[Array]]]
+
+
+class Heard(NamedTuple):
+    observation: Array
+    speech_seconds: float
+
+
+class System(ABC):
+    observed: ClassVar[str]  # the kind of output that holds the observations, as run.sh names it
+    table: ClassVar[str]  # their scp in that directory
+    setting_groups: ClassVar[tuple[type, ...]]  # the settings that matter to this kind
+
+    def __init__(self, settings: SystemSettings, parts: Mapping[str, Path]) -> None:
+        self.settings, self.parts = settings, parts
+        self._table: tuple[Origin, str] = ({}, "")
+
+    @property
+    def roles(self) -> list[str]:
+        """Every trained part that scoring needs, which is what a model directory keeps."""
+        cohort = COHORT if self.settings.score_norm != "none" else ()
+        return [*self.observing_roles, *self.vector_roles(for_models=True), *cohort]
+
+    @property
+    @abstractmethod
+    def observing_roles(self) -> list[str]:
+        """The trained parts that turn audio into an observation."""
+
+    @abstractmethod
+    def vector_roles(self, for_models: bool) -> list[str]:
+        """The trained parts that turn observations into model vectors, or else into test vectors."""
+
+    def vector_settings(self, for_models: bool) -> dict[str, Any]:
+        """The settings that those vectors depend on. Systems that agree in these and in their parts share vectors."""
+        return {}
+
+    @property
+    def cohort_is_symmetric(self) -> bool:
+        """Whether the cohort's models also serve as its tests."""
+        return False
+
+    @property
+    def uses_phones(self) -> bool:
+        return False
+
+    @abstractmethod
+    def hear(self, samples: Array) -> Heard:
+        """From audio at the system's sample rate."""
+
+    @abstractmethod
+    def models(self, speakers: Grouped) -> Iterator[tuple[str, Array]]:
+        """A model vector for each speaker's observations."""
+
+    @abstractmethod
+    def tests(self, observations: Keyed) -> Iterator[tuple[str, Array]]:
+        """A test vector for each observation."""
+
+    def embedding(self, observation: Array) -> Array:
+        """The vector that `eigenvox embed` writes."""
+        return observation
+
+    @cached_property
+    def cohort(self) -> Cohort | None:
+        if self.settings.score_norm == "none":
+            return None
+        models, tests = (self.parts[role] for role in COHORT)
+        return read_cohort(f"ark:{models / VECTORS}", f"ark:{tests / VECTORS}", tests / SPEAKERS)
+
+    def expect(self, origin: Origin, table: str) -> None:
+        """Refuse any part that was trained on other features or models than this table was made with."""
+        self._table = origin, table
+
+    def load(self, role: str, *kinds: type[Part]) -> Part:
+        stored = load_model(self.parts[role] / MODEL, *kinds)
+        stored.require(*self._table)
+        return stored.model
+
+    def from_table(self, key: str, array: Array) -> Array:
+        """The observation behind an entry of a table."""
+        return array
+
+
+class UbmSystem(System):
+    """A system that starts from the Baum-Welch statistics of MFCCs."""
+
+    setting_groups: ClassVar[tuple[type, ...]] = (FeatureSettings, UbmTrainingSettings, StatsSettings)
+
+    def hear(self, samples: Array) -> Heard:
+        frames = self.front_end(samples).frames
+        return Heard(self.observe(self.statistics("", frames)), len(frames) * self.settings.frame_shift / 1000)
+
+    def statistics(self, key: str, frames: Array) -> Array:
+        return self.ubm.statistics(checked_frames(key, frames, self.ubm), self.settings)
+
+    def observe(self, stats: Array) -> Array:
+        return stats
+
+    @cached_property
+    def front_end(self) -> FrontEnd:
+        return FrontEnd(self.settings)
+
+    @cached_property
+    def ubm(self) -> Gmm:
+        return self.load("ubm", Gmm)

@@ -1,0 +1,111 @@
+#!/usr/bin/env python3
+"""Gather the trained parts in EXP/model, if they give EXP/scores/final from the audio.
+
+Enrolments may depend on a model that is there already, so it moves to EXP/earlier_models and is never deleted.
+"""
+
+import tempfile
+import time
+from pathlib import Path
+from typing import Annotated
+
+from eigenvox.errors import EigenvoxError
+from eigenvox.io.archives import provenance, read_arrays, write_arrays
+from eigenvox.io.files import copy_file, digest, read_json
+from eigenvox.io.manifest import CALIBRATION, EARLIER_MODELS, MANIFEST, MODEL, SPEAKERS, VECTORS, Manifest, checksum
+from eigenvox.options import Range, labelled
+from eigenvox.recipe import stamps
+from eigenvox.recipe.corpus import Corpus
+from eigenvox.recipe.reproduction import why_not_reproduced
+from eigenvox.recipe.task import Task, run_step, table_in
+from eigenvox.recipe.workspace import Workspace
+from eigenvox.settings import FINAL, JobSettings
+
+
+def main(
+    settings: Annotated[Path, "JSON with the settings of each system, in the order of the calibration's weights"],
+    checked: Annotated[Path, "the checked data that was scored"],
+    published: Annotated[Path, "the record of publish_scores.py"],
+    exp: Annotated[Path, "the experiment directory"],
+    out: Annotated[Path, "the directory for this step's record"],
+    *,
+    part: Annotated[tuple[str, ...], "SYSTEM/GENDER/ROLE=DIRECTORY of a trained part; may repeat"] = (),
+    calibration: Annotated[Path | None, "holds calibration.npz"] = None,
+    channel: Annotated[int, "the audio channel, from 1, where segments names none", Range(0)] = 0,
+    jobs: JobSettings,
+) -> Task:
+    parts, model, scores = labelled(part), exp / "model", exp / "scores" / FINAL
+    weights = calibration and table_in(calibration, CALIBRATION)
+
+    def build(work: Workspace) -> None:
+        corpus, systems = Corpus(checked), read_json(settings)
+        with tempfile.TemporaryDirectory(".partial", ".model.", out) as scratch:
+            fresh = Path(scratch, "model")
+            write_model(fresh, systems, parts, weights, corpus.parts["test"].has("wav.scp"))
+            reason = why_not_reproduced(fresh, corpus, scores, published, systems, channel)
+            if not reason and is_same(fresh, model):
+                return
+            if model.exists():
+                work.notices.append(f"The model that was in {model} is now {keep(model)}. Its enrolments work there.")
+            if reason:
+                work.notices.append(
+                    f"No model is published, because it would not give {scores} from the audio: {reason}."
+                )
+            else:
+                fresh.rename(model)
+
+    files = [file for directory in dict.fromkeys(parts.values()) for file in part_files(directory)]
+    options = {"roles": list(parts), "channel": channel}
+    return Task(out, [settings, scores, weights, *files], [stamps.name_of(model, out)], options, build, jobs)
+
+
+def part_files(directory: Path) -> list[Path]:
+    return [directory / "vectors.scp", directory / SPEAKERS] if (directory / SPEAKERS).exists() else [directory / MODEL]
+
+
+def write_model(
+    model: Path, systems: dict[str, dict[str, str]], parts: dict[str, Path], weights: Path | None, from_audio: bool
+) -> None:
+    folders: dict[Path, str] = {}
+    layout: dict[str, dict[str, dict[str, str]]] = {}
+    for label, directory in parts.items():
+        system, gender, role = label.split("/")
+        layout.setdefault(system, {}).setdefault(gender, {})[role] = folders.setdefault(
+            directory, label.replace("/", "-")
+        )
+    for directory, folder in folders.items():
+        for file in part_files(directory):
+            if file.suffix != ".scp":
+                copy_file(file, model / folder / file.name)
+                continue
+            with write_arrays(f"ark:{model / folder / VECTORS}", provenance(f"scp:{file}")) as write:
+                for key, vector in read_arrays(f"scp:{file}"):
+                    write(key, vector)
+    settings = {name: own | {"test_seconds": "0"} for name, own in systems.items()}
+    identity = digest([settings, layout, sorted(map(checksum, model.glob("*/*")))])
+    if weights:
+        copy_file(weights, model / CALIBRATION)
+    Manifest(identity, "audio" if from_audio else "feats.scp", bool(weights), list(systems), settings, layout).write(
+        model
+    )
+
+
+def is_same(fresh: Path, model: Path) -> bool:
+    try:
+        return Manifest.read(model) == Manifest.read(fresh)
+    except EigenvoxError:
+        return False
+
+
+def keep(model: Path) -> Path:
+    """Under the time at which it was published."""
+    published = (model / MANIFEST if (model / MANIFEST).exists() else model).stat().st_mtime
+    kept = model.parent / EARLIER_MODELS / time.strftime("%Y-%m-%d_%H.%M.%S", time.localtime(published))
+    kept.parent.mkdir(exist_ok=True)
+    while kept.exists():
+        kept = kept.with_name(f"{kept.name}+")
+    return model.rename(kept)
+
+
+if __name__ == "__main__":
+    run_step(main)

@@ -1,0 +1,46 @@
+#!/usr/bin/env python3
+"""One of the papers' analyses: of kinds of i-vector (analyse_ivectors.py), or of V, U and P (measure_angles.py).
+
+It writes analysis.json, which the report shows.
+"""
+
+from pathlib import Path
+from typing import Annotated
+
+from eigenvox import sizes
+from eigenvox.errors import EigenvoxError
+from eigenvox.io.manifest import MODEL
+from eigenvox.options import labelled
+from eigenvox.recipe import stamps
+from eigenvox.recipe.inputs import OutputDirectory
+from eigenvox.recipe.task import Task, run_step, table_in
+from eigenvox.recipe.workspace import Workspace
+from eigenvox.settings import JobSettings
+
+ANALYSIS = "analysis.json"
+
+
+def main(
+    out: OutputDirectory,
+    *,
+    ivectors: Annotated[tuple[str, ...], "NAME=DIRECTORY of one kind of i-vector; may repeat"] = (),
+    utt2spk: Annotated[Path | None, "the speakers of those i-vectors"] = None,
+    subspace: Annotated[tuple[Path, ...], "the directory of V, then of U, then of P"] = (),
+    jobs: JobSettings,
+) -> Task:
+    tables = {name: table_in(path, "ivector.scp") for name, path in labelled(ivectors).items()}
+    models = [table_in(path, MODEL) for path in subspace]
+    if bool(tables and utt2spk) == bool(models):
+        raise EigenvoxError("give either --ivectors with --utt2spk, or --subspace three times")
+    named = [f"{name}=scp:{path}" for name, path in tables.items()]
+    command = ["measure_angles.py", *models] if models else ["analyse_ivectors.py", utt2spk, *named]
+
+    def build(work: Workspace) -> None:
+        held = sum(map(stamps.table_bytes, [*tables.values(), *models]))
+        work.run([*command, out / ANALYSIS], out / ANALYSIS, sizes.Cost(1, 2 * sizes.INTERPRETER + 6 * held))
+
+    return Task(out, [utt2spk, *tables.values(), *models], [ANALYSIS], {"kinds": list(tables)}, build, jobs)
+
+
+if __name__ == "__main__":
+    run_step(main)

@@ -1,0 +1,37 @@
+#!/usr/bin/env python3
+"""Learn to fuse systems' scores into log-likelihood ratios (calibration.npz), or with --apply, fuse them (scores)."""
+
+from pathlib import Path
+from typing import Annotated
+
+from eigenvox import sizes
+from eigenvox.io.manifest import CALIBRATION
+from eigenvox.options import flags
+from eigenvox.recipe.task import Task, run_step, table_in
+from eigenvox.recipe.workspace import Workspace
+from eigenvox.settings import JobSettings
+
+
+def main(
+    trials: Annotated[Path, "the trial list"],
+    speech: Annotated[Path, "the output of count_speech.py"],
+    *directories: Annotated[Path, "the directory of each system's scores, then the directory to write"],
+    apply: Annotated[Path | None, "a trained calibration, or its directory"] = None,
+    jobs: JobSettings,
+) -> Task:
+    *systems, out = directories
+    scores, calibration = [table_in(system, "scores") for system in systems], apply and table_in(apply, CALIBRATION)
+    seconds = {"model_seconds": speech / "models", "test_seconds": speech / "tests"}
+    program, output = (
+        (["apply_calibration.py", calibration], "scores") if apply else (["train_calibration.py"], CALIBRATION)
+    )
+
+    def build(work: Workspace) -> None:
+        cost = sizes.fusion(len(scores), sizes.trials_in(trials.stat().st_size))
+        work.run([*program, *flags(seconds), trials, *scores, out / output], out / output, cost)
+
+    return Task(out, [trials, *seconds.values(), *scores, calibration], [output], {}, build, jobs)
+
+
+if __name__ == "__main__":
+    run_step(main)

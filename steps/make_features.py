@@ -1,0 +1,132 @@
+#!/usr/bin/env python3
+"""Features for a data directory, from its audio (compute_features.py) or its Kaldi MFCCs (prepare_features.py).
+
+It writes feats.scp (the speech frames, normalised), vad.scp (which frames those were), utt2num_frames and no_speech.
+When some recordings change, only their features are computed again.
+"""
+
+import shutil
+from pathlib import Path
+from typing import Annotated
+
+from eigenvox import sizes
+from eigenvox.errors import EigenvoxError, listing, unreadable
+from eigenvox.io.files import digest
+from eigenvox.io.sources import file_states
+from eigenvox.io.text import read_lines, read_table, write_table
+from eigenvox.options import Range, flags
+from eigenvox.recipe import stamps
+from eigenvox.recipe.corpus import SOURCE_TABLES, Part
+from eigenvox.recipe.inputs import DataDirectory, OutputDirectory, Utterances, only
+from eigenvox.recipe.task import Task, run_step
+from eigenvox.recipe.workspace import Split, Workspace
+from eigenvox.settings import FeatureSettings, JobSettings, Perturbation
+
+OUTPUTS = ("feats.scp", "vad.scp", "utt2num_frames")
+MOST_SILENT = 0.05  # of the training utterances
+CACHE_SHARE = 4  # Decoded audio may take one part in this many of the free disk.
+
+Tables = dict[str, dict[str, str]]
+
+
+def main(
+    data: DataDirectory,
+    out: OutputDirectory,
+    *,
+    utterances: Utterances = None,
+    channel: Annotated[int, "the audio channel, from 1, where segments names none", Range(0)] = 0,
+    max_seconds: Annotated[float, "keep only this much of each utterance's speech; 0 is all", Range(0)] = 0,
+    cache: Annotated[Path | None, "keep compressed audio decoded in this directory, for other front ends"] = None,
+    perturbation: Perturbation,
+    settings: FeatureSettings,
+    jobs: JobSettings,
+) -> Task:
+    part = Part(data)
+    options = vars(settings) | {"max_seconds": max_seconds}
+    if part.has("wav.scp"):
+        options |= vars(perturbation) | {"channel": channel}
+
+    def build(work: Workspace) -> None:
+        sources = only(source_digests(part), utterances)
+        tables = reused(work, sources)
+        if fresh := part.weights(
+            key for key in part.by_recording if key in sources and key not in tables["utt2num_frames"]
+        ):
+            seconds = sum(fresh.values())
+            dim = settings.num_ceps * (1 + settings.delta_order)
+            split = work.split(fresh, sizes.features(seconds, part.longest_recording, dim, part.slow_share))
+            split.table("sources", sources)
+            size = 4 * settings.sample_rate * sum(part.seconds.values()) * part.slow_share
+            has_room = CACHE_SHARE * size < shutil.disk_usage(out).free
+            compute(
+                work, split, part, options | ({"cache": cache} if cache and has_room and part.has("wav.scp") else {})
+            )
+            tables = {name: tables[name] | split.merged(name) for name in OUTPUTS}
+        note_silence(work, tables["utt2num_frames"], is_training=data.name == "train" and not utterances)
+        for name, table in tables.items():
+            write_table(out / name, table)
+
+    reads = [data / ("wav.scp" if part.has("wav.scp") else "feats.scp"), utterances]
+    return Task(
+        out, reads, [*OUTPUTS, "no_speech"], options, build, jobs, part.paths(*SOURCE_TABLES), reuses_pieces=True
+    )
+
+
+def compute(work: Workspace, split: Split, part: Part, options: dict[str, object]) -> None:
+    outputs = {"write_vad": split.archive("vad"), "write_num_frames": split.path("utt2num_frames")}
+    words = flags(options | outputs | {"write_faults": split.path("faults")})
+    if part.has("speech.ctm"):
+        words.append(f"--speech-marks={split.ctm('speech.ctm', part.directory / 'speech.ctm')}")
+    if part.has("wav.scp"):
+        command = ["compute_features.py", *words, *split.audio(part)]
+    else:
+        decisions = f"--read-vad=scp:{split.table('given_vad.scp', part.table('vad.scp'))}"
+        command = ["prepare_features.py", *words, decisions, f"scp:{split.table('mfcc.scp', part.table('feats.scp'))}"]
+    work.run([*command, split.archive("feats")], split.path("faults"), split, "compute_features")
+    if faults := [line for path in split.paths("faults") for _, line in read_lines(path)]:
+        for path in split.paths("faults"):  # Those utterances are tried again next time.
+            path.unlink()
+        raise unreadable(faults)
+
+
+def source_digests(part: Part) -> dict[str, str]:
+    """For each utterance, a text that changes when its audio, its segment or the speech marks do."""
+    sources, decisions = part.table("wav.scp") or part.table("feats.scp"), part.table("vad.scp")
+    marks = stamps.state(part.directory / "speech.ctm")
+    states = {source: file_states([source]) for source in [*sources.values(), *decisions.values()]}
+    digests = {}
+    for key in part.seconds:
+        own = [sources.get(part.recording_of(key), ""), decisions.get(key, "")]
+        digests[key] = digest([own, [states.get(source) for source in own], part.segments.get(key), marks])
+    return digests
+
+
+def reused(work: Workspace, sources: dict[str, str]) -> Tables:
+    """The features of unchanged utterances, from the jobs of earlier attempts."""
+    tables: Tables = {name: {} for name in OUTPUTS}
+    for done in sorted(work.directory.glob("split*/utt2num_frames.*")):
+        job = done.suffix
+        before, counts = read_table(done.with_name(f"sources{job}")), read_table(done)
+        same = {key for key in counts if before[key] == sources.get(key) and key not in tables["utt2num_frames"]}
+        archives = [done.with_name(f"{name}{job}.ark") for name in ("feats", "vad")]
+        if 2 * len(same) >= len(counts) > 0 and all(map(Path.exists, archives)):  # or it would be mostly dead weight
+            work.kept.add(done.parent)
+            pieces = [read_table(archive.with_suffix(".scp")) for archive in archives]
+            for name, piece in zip(OUTPUTS, [*pieces, counts], strict=True):
+                tables[name] |= {key: piece[key] for key in same & piece.keys()}
+    return tables
+
+
+def note_silence(work: Workspace, frames: dict[str, str], is_training: bool) -> None:
+    silent = sorted(key for key, count in frames.items() if count == "0")
+    write_table(work / "no_speech", dict.fromkeys(silent, ""))
+    found = f"{len(silent)} of the {len(frames)} utterances of {work.directory.name} have no speech"
+    if is_training and len(silent) > MOST_SILENT * len(frames):
+        raise EigenvoxError(f"{found}, which is more than {MOST_SILENT:.0%}:{listing(silent)}")
+    if silent:
+        names = ", ".join(silent[:5]) + (f", ... (all in {work / 'no_speech'})" if silent[5:] else "")
+        work.notices.append(f"{found} and are skipped: {names}.")
+
+
+if __name__ == "__main__":
+    run_step(main)

@@ -1,0 +1,58 @@
+#!/usr/bin/env python3
+"""An i-vector for each utterance, by extract_ivectors.py in parallel. It writes ivector.scp."""
+
+from pathlib import Path
+from typing import Annotated
+
+from eigenvox import sizes
+from eigenvox.io.manifest import MODEL
+from eigenvox.io.models import Stored, load_model
+from eigenvox.io.text import read_table
+from eigenvox.models.ppca import Ppca
+from eigenvox.models.subspace import Subspace
+from eigenvox.options import flags
+from eigenvox.recipe import loops
+from eigenvox.recipe.inputs import OutputDirectory, Utterances, frame_counts, only
+from eigenvox.recipe.task import Task, run_step, table_in
+from eigenvox.recipe.workspace import Workspace
+from eigenvox.settings import EncodingSettings, JobSettings, StatsSettings
+
+
+def main(
+    dictionary: Annotated[Path, "holds the dictionary's final.npz"],
+    stats: Annotated[Path, "holds stats.scp; or with --ubm, feats.scp"],
+    out: OutputDirectory,
+    *,
+    utterances: Utterances = None,
+    ubm: Annotated[Path | None, "make the statistics from features with this UBM, without storing them"] = None,
+    settings: EncodingSettings,
+    stats_settings: StatsSettings,
+    jobs: JobSettings,
+) -> Task:
+    model, ubm_model = table_in(dictionary, MODEL), ubm and table_in(ubm, MODEL)
+    scp, options = (
+        table_in(stats, "feats.scp" if ubm else "stats.scp"),
+        vars(settings) | (vars(stats_settings) if ubm else {}),
+    )
+
+    def build(work: Workspace) -> None:
+        entries = only(read_table(scp), utterances)
+        stored: Stored[Subspace | Ppca] = load_model(model, Subspace, Ppca)
+        gaussians, dim, rank = stored.model.loadings.shape
+        del stored
+        shape, weights = (
+            sizes.Shape(gaussians, dim),
+            only(frame_counts(scp), utterances) if ubm else dict.fromkeys(entries, 1),
+        )
+        cost = sizes.factors(shape, rank, len(entries))
+        split = work.split(weights, sizes.both(cost, sizes.posteriors_of(shape, weights.values())) if ubm else cost)
+        words = flags(options | ({"ubm": ubm_model} if ubm else {}))
+        loops.fill_table(
+            work, split, "ivector", ["extract_ivectors.py", *words, model, f"scp:{split.table('input.scp', entries)}"]
+        )
+
+    return Task(out, [model, scp, ubm_model, utterances], ["ivector.scp"], options, build, jobs)
+
+
+if __name__ == "__main__":
+    run_step(main)

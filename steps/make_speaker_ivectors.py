@@ -1,0 +1,38 @@
+#!/usr/bin/env python3
+"""spk_ivector.scp and num_utts.ark, which Kaldi's ivector-plda-scoring takes for the enrolled side."""
+
+from pathlib import Path
+from typing import Annotated
+
+from eigenvox import sizes
+from eigenvox.recipe.inputs import OutputDirectory
+from eigenvox.recipe.task import Task, run_step, table_in
+from eigenvox.recipe.workspace import Workspace
+from eigenvox.settings import JobSettings
+
+
+def main(
+    spk2utt: Annotated[Path, "each speaker's utterances"],
+    ivectors: Annotated[Path, "holds ivector.scp"],
+    out: OutputDirectory,
+    *,
+    jobs: JobSettings,
+) -> Task:
+    scp, makes = (
+        table_in(ivectors, "ivector.scp"),
+        ["spk_ivector.scp", "spk_ivector.ark", "spk_ivector.ark.json", "num_utts.ark"],
+    )
+
+    def build(work: Workspace) -> None:
+        table = f"ark,scp:{out / 'spk_ivector.ark'},{out / 'spk_ivector.scp'}"
+        work.run(
+            ["average_ivectors.py", f"scp:{scp}", spk2utt, table, out / "num_utts.ark"],
+            out / "num_utts.ark",
+            sizes.Cost(),
+        )
+
+    return Task(out, [spk2utt, scp], makes, {}, build, jobs)
+
+
+if __name__ == "__main__":
+    run_step(main)

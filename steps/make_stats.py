@@ -1,0 +1,44 @@
+#!/usr/bin/env python3
+"""Baum-Welch statistics of each utterance, by compute_stats.py in parallel. It writes stats.scp."""
+
+from eigenvox import sizes
+from eigenvox.io.manifest import MODEL
+from eigenvox.io.text import read_table
+from eigenvox.options import flags
+from eigenvox.recipe import loops
+from eigenvox.recipe.inputs import (
+    FeatureDirectory,
+    OutputDirectory,
+    UbmDirectory,
+    Utterances,
+    frame_counts,
+    only,
+    ubm_shape,
+)
+from eigenvox.recipe.task import Task, run_step, table_in
+from eigenvox.recipe.workspace import Workspace
+from eigenvox.settings import JobSettings, StatsSettings
+
+
+def main(
+    ubm: UbmDirectory,
+    features: FeatureDirectory,
+    out: OutputDirectory,
+    *,
+    utterances: Utterances = None,
+    settings: StatsSettings,
+    jobs: JobSettings,
+) -> Task:
+    model, scp = table_in(ubm, MODEL), table_in(features, "feats.scp")
+
+    def build(work: Workspace) -> None:
+        frames = only(frame_counts(scp), utterances)
+        split = work.split(frames, sizes.posteriors_of(ubm_shape(model), frames.values()))
+        table = f"scp:{split.table('feats.scp', read_table(scp))}"
+        loops.fill_table(work, split, "stats", ["compute_stats.py", *flags(vars(settings)), model, table])
+
+    return Task(out, [model, scp, utterances], ["stats.scp"], vars(settings), build, jobs)
+
+
+if __name__ == "__main__":
+    run_step(main)

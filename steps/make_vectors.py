@@ -1,0 +1,73 @@
+#!/usr/bin/env python3
+"""Test vectors or, with --spk2utt, model vectors, by apply_system.py in parallel. It writes vectors.scp.
+
+A score is the product of a model vector and a test vector.
+"""
+
+from pathlib import Path
+from typing import Annotated
+
+from eigenvox import sizes
+from eigenvox.io.files import copy_file
+from eigenvox.io.manifest import MODEL, SPEAKERS
+from eigenvox.io.text import read_groups, read_table
+from eigenvox.options import flags, labelled
+from eigenvox.recipe import loops
+from eigenvox.recipe.inputs import OutputDirectory, Utterances, first_shape, frame_counts, only, ubm_shape
+from eigenvox.recipe.task import Task, run_step, table_in
+from eigenvox.recipe.workspace import Workspace
+from eigenvox.settings import JobSettings, VectorSettings
+from eigenvox.systems import KINDS
+
+
+def main(
+    observations: Annotated[Path, "holds ivector.scp, or for JFA stats.scp; or with --part ubm=DIR, feats.scp"],
+    out: OutputDirectory,
+    *,
+    part: Annotated[
+        tuple[str, ...], "ROLE=DIRECTORY of a trained part, such as backend=... or channel=...; may repeat"
+    ] = (),
+    utterances: Utterances = None,
+    spk2utt: Annotated[Path | None, "each model's utterances"] = None,
+    cohort: Annotated[Path | None, "the vectors are a cohort, and this table gives each one's speaker"] = None,
+    settings: VectorSettings,
+    jobs: JobSettings,
+) -> Task:
+    parts = labelled(part)
+    scp = table_in(observations, "feats.scp" if "ubm" in parts else KINDS[settings.method].table)
+
+    def build(work: Workspace) -> None:
+        entries = only(read_table(scp), utterances)
+        groups = read_groups(spk2utt) if spk2utt else {key: [key] for key in entries}
+        values = sum((directory / MODEL).stat().st_size for directory in parts.values()) // 4
+        split = work.split({name: len(keys) for name, keys in groups.items()}, estimate(scp, parts, values, groups))
+        words = [*flags(vars(settings)), *(f"--part={word}" for word in part)]
+        words += [f"--spk2utt={split.groups('spk2utt', groups)}"] if spk2utt else []
+        if cohort:
+            copy_file(cohort, out / SPEAKERS)
+        loops.fill_table(
+            work, split, "vectors", ["apply_system.py", *words, f"scp:{split.table('input.scp', entries, groups)}"]
+        )
+
+    reads = [scp, *(directory / MODEL for directory in parts.values()), utterances, spk2utt, cohort]
+    options = vars(settings) | {"roles": list(parts), "models": bool(spk2utt)}
+    return Task(out, reads, ["vectors.scp", SPEAKERS], options, build, jobs)
+
+
+def estimate(scp: Path, parts: dict[str, Path], values: int, groups: dict[str, list[str]]) -> sizes.Cost:
+    """`values` is the size of the parts together, from which the rank of their subspaces follows."""
+    first, *rest = first_shape(scp) if scp.stat().st_size else (1,)
+    if not rest:
+        return sizes.backend(first, len(groups))
+    shape = ubm_shape(parts["ubm"] / MODEL) if "ubm" in parts else sizes.Shape(first, rest[0] - 1)
+    cost = sizes.factors(shape, values // (shape.gaussians * shape.dim), len(groups), batches_held=7)
+    if "ubm" not in parts:
+        return cost
+    frames = frame_counts(scp)
+    return sizes.both(
+        cost, sizes.posteriors_of(shape, [frames.get(key, 0) for keys in groups.values() for key in keys])
+    )
+
+
+if __name__ == "__main__":
+    run_step(main)
