@@ -1,10 +1,11 @@
-"""A real sshd and a real one-node Slurm on 127.0.0.1, for as long as a `with` block lasts.
+"""Places to run jobs, for as long as a `with` block lasts. sshd and Slurm are real, and listen on 127.0.0.1.
 
 with grid.slurm() as (cmd, env):
     run("run.sh", "--cmd", cmd, env=env)
 """
 
 import getpass
+import json
 import os
 import shutil
 import socket
@@ -15,7 +16,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from support import needs
+from support import ROOT, needs
 
 os.environ["PATH"] += f"{os.pathsep}/usr/sbin"  # where the daemons are
 
@@ -71,6 +72,20 @@ def xargs():
     with scratch() as home:
         (home / "parallel").symlink_to(shutil.which("false"))
         yield Grid("steps/jobs/run.py", os.environ | {"PATH": f"{home}{os.pathsep}{os.environ['PATH']}"})
+
+
+@contextmanager
+def kaldi_like():
+    """A launcher named queue.pl that behaves as Kaldi's do. kaldi_like_queue.py lists how."""
+    with scratch() as home:
+        (home / "queue.pl").symlink_to(ROOT / "tests/kaldi_like_queue.py")
+        yield Grid(str(home / "queue.pl"), dict(os.environ))
+
+
+def launches(cmd):
+    """Each launch that `kaldi_like` has seen, as a dictionary of its options, jobs, log and command."""
+    record = Path(cmd.split()[0]).with_name("launches")
+    return [json.loads(line) for line in record.read_text().splitlines()] if record.exists() else []
 
 
 @contextmanager
@@ -133,7 +148,7 @@ PartitionName=other Nodes={host}
 
 @contextmanager
 def slurm(cores=2):
-    """It checks nobody's identity, so it is for tests only. It kills a job that passes its --mem."""
+    """A one-node Slurm that kills a job which exceeds its --mem. It has no authentication, so it is for tests only."""
     with scratch() as home:
         host, user = socket.gethostname().partition(".")[0], getpass.getuser()
         conf = SLURM_CONF.format(home=home, host=host, user=user, cores=cores, ports=free_ports(2))

@@ -1,7 +1,9 @@
-"""What tests share: where things are, and how to run a script as a user would."""
+"""Shared by all tests: the repository's paths, marks that skip, and running a script as a user would."""
 
+import importlib.util
 import os
 import shutil
+import signal
 import subprocess
 from pathlib import Path
 
@@ -11,6 +13,10 @@ ROOT = Path(__file__).resolve().parent.parent
 SHARED = ROOT.parent / "shared"
 
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the public test files are not in ../shared")
+needs_phone_loop = pytest.mark.skipif(
+    not importlib.util.find_spec("pocketsphinx") and not os.environ.get("CI"),
+    reason="needs PocketSphinx, which has no wheel for some systems; see 'Supported systems' in docs/grid.md",
+)
 
 
 def needs(*programs):
@@ -19,8 +25,14 @@ def needs(*programs):
     return pytest.mark.skipif(bool(missing) and not os.environ.get("CI"), reason=f"needs {', '.join(missing)}")
 
 
+def default_signals():
+    """A `preexec_fn` for a process that a test will signal. Under nohup or `&`, it would inherit ignored signals."""
+    for number in (signal.SIGHUP, signal.SIGINT):
+        signal.signal(number, signal.SIG_DFL)
+
+
 def run(script, *arguments, check=True, cwd=ROOT, **options):
-    """Run a script of the recipe, named from its root, or a program on the PATH."""
+    """Run a recipe script, given by its path from the repository's root, or a program on the PATH."""
     program = ROOT / script if (ROOT / script).is_file() else script
     done = subprocess.run([program, *map(str, arguments)], cwd=cwd, capture_output=True, text=True, **options)
     assert "Traceback" not in done.stderr, done.stderr
@@ -29,7 +41,7 @@ def run(script, *arguments, check=True, cwd=ROOT, **options):
 
 
 def refusal(script, *arguments, **options):
-    """The message of a script that must fail."""
+    """Run a script that must fail, and return its error message."""
     done = run(script, *arguments, check=False, **options)
     assert done.returncode != 0, done.stdout + done.stderr
     return done.stderr

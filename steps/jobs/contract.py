@@ -1,6 +1,6 @@
 """Kaldi's $cmd contract: `[options] [JOB=1:N] [options] log command...`, and the exit status 0 or 1.
 
-Launchers start hundreds of times, so run.py and what it imports do without re, pathlib and subprocess.
+A launcher starts many times in a run, so run.py and its modules avoid the slow imports re, pathlib and subprocess.
 """
 
 import os
@@ -14,11 +14,11 @@ WRAPPER = os.path.join(JOBS, "job.sh")
 PROGRAM = os.path.basename(sys.argv[0])
 WHITE_SPACE = frozenset(" \t\n\r\f\v")
 MOST_JOBS = 10_000  # their indices fit in a pipe's buffer
-VALUE_COUNTS = {"-V": 0, "-pe": 2}  # GridEngine's; every other option has one value
+VALUE_COUNTS = {"-V": 0, "-pe": 2}  # GridEngine's options; every other option takes one value
 
 
 class LaunchError(Exception):
-    """Something that the user can mend."""
+    """An error that is shown as a message, without a traceback."""
 
 
 class Batch:
@@ -44,7 +44,7 @@ class Batch:
             word = words.pop(0)
             if word.startswith("--") and "=" in word:
                 option, _, value = word.partition("=")
-            elif word.startswith("--") and words and is_no_value(words[0]):
+            elif word.startswith("--") and words and is_option_or_range(words[0]):
                 option, value = word, ""
             else:
                 count = VALUE_COUNTS.get(word, 1)
@@ -56,7 +56,9 @@ class Batch:
         if words and (found := split_range(words[0])):
             self.name, first, last = found
             if not 1 <= first <= last < first + MOST_JOBS:
-                raise LaunchError(f"invalid range {words[0]}: count up from 1 or more, to {MOST_JOBS} jobs")
+                raise LaunchError(
+                    f"invalid range {words[0]}: expected 1 <= first <= last, and at most {MOST_JOBS} jobs"
+                )
             self.indices = range(first, last + 1)
             del words[0]
 
@@ -79,7 +81,7 @@ class Batch:
         return os.path.join(working_directory(), os.path.dirname(self.log_of(self.indices[0])))
 
     def variables(self) -> dict[str, str]:
-        """What job.sh needs to know. No shell reads these values on the way, so they may hold anything."""
+        """The environment that describes the batch to job.sh. No shell parses the values, so they need no quoting."""
         return {
             "EIGENVOX_JOB_WRAPPER": WRAPPER,
             "EIGENVOX_JOB_DIR": working_directory(),
@@ -91,14 +93,14 @@ class Batch:
         }
 
     def clear_logs(self) -> None:
-        """Old logs are unlinked, so that a job that outlived its run cannot write in the new ones."""
+        """Delete old logs, so that a job left over from an earlier run cannot write into the new ones."""
         for log in map(self.log_of, self.indices):
             os.makedirs(os.path.dirname(log) or ".", exist_ok=True)
             if os.path.isfile(log) and not os.path.islink(log):
                 os.unlink(log)
 
     def explain(self, index: int, reason: str) -> None:
-        """Close the log of a job that could not say itself why it failed."""
+        """Write the last line of a job's log, with the reason for its failure, when the job itself could not."""
         with open(self.log_of(index), "ab") as log:
             opening = "" if log.tell() else f"# {self.command_of(index)}\n"
             log.write(os.fsencode(f"{opening}# Ended (code 1): {reason}\n"))
@@ -112,8 +114,8 @@ def split_range(word: str) -> tuple[str, int, int] | None:
     return (name, int(ends[0]), int(ends[-1])) if is_range else None
 
 
-def is_no_value(word: str) -> bool:
-    """Whether the option before this word stands alone, as sbatch's --exclusive does."""
+def is_option_or_range(word: str) -> bool:
+    """Whether this word is an option or a job range, so that the option before it has no value, like --exclusive."""
     return word.startswith("--") or (":" in word and split_range(word) is not None)
 
 
@@ -128,14 +130,14 @@ def quote(word: str) -> str:
 
 
 def kaldi_quote(word: str) -> str:
-    """As run.pl does: only a word with white space is quoted, so `|` and `>` keep their meaning."""
+    """Quote as run.pl does: only a word with white space is quoted, so `|` and `>` keep their meaning."""
     if word and WHITE_SPACE.isdisjoint(word):
         return word
     return quote(word) if '"' in word else f'"{word}"'
 
 
 def working_directory() -> str:
-    """By the name that the shell knows, since an automounter's real path may not exist on other hosts."""
+    """The working directory as $PWD names it, since an automounter's real path may not exist on other hosts."""
     named = os.environ.get("PWD", "")
     is_current = os.path.isabs(named) and os.path.isdir(named) and os.path.samefile(named, ".")
     return named if is_current else os.getcwd()
@@ -147,7 +149,7 @@ def stop_signals() -> list[signal.Signals]:
 
 
 def launch(run: Callable[[Batch], list[int]], usage: str | None) -> None:
-    """Be a launcher. `run` returns the indices of the jobs that failed."""
+    """A launcher's main function. `run` runs the batch and returns the indices of the jobs that failed."""
     if sys.argv[1:] in (["-h"], ["--help"]):
         print(usage)
         return
@@ -156,5 +158,7 @@ def launch(run: Callable[[Batch], list[int]], usage: str | None) -> None:
         failed = run(batch)
     except (LaunchError, OSError) as error:
         sys.exit(f"{PROGRAM}: {error}")
+    except KeyboardInterrupt:
+        sys.exit(f"{PROGRAM}: interrupted before any job started")
     if failed:
         sys.exit(f"{PROGRAM}: {len(failed)} / {len(batch.indices)} failed, log is in {batch.log_of(failed[0])}")

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Usage: job.sh INDEX [watched]
 # Run one job and keep its log. contract.py describes the job in the variables EIGENVOX_JOB_*.
-# A watched job is stopped when standard input ends: that is how it learns, on any host, that its launcher is gone.
+# With `watched`, the job is stopped when standard input closes, which happens on any host once the launcher is gone.
 # shellcheck disable=SC2153,SC1090
 index=$1 watched=${2:-}
 log=$EIGENVOX_JOB_LOG command=$EIGENVOX_JOB_COMMAND threads=$EIGENVOX_JOB_THREADS path_sh=$EIGENVOX_JOB_PATH_SH

@@ -1,7 +1,7 @@
 """Run a batch through GNU parallel or xargs, and stop it when we are stopped.
 
-Every job watches one pipe, the lifeline, whose other end only the launcher holds. However the launcher ends,
-`kill -9` included, the pipe closes and the jobs stop. Jobs report back on a second pipe.
+Every job reads from one pipe, the lifeline, and only the launcher holds its other end. When the launcher ends, even by
+`kill -9`, the pipe closes and the jobs stop. Jobs report their exit status on a second pipe.
 """
 
 import os
@@ -16,7 +16,7 @@ PARALLEL_VARIABLES = {"PARALLEL_HOME": ".", "PARALLEL_SHELL": "bash", "PERL_BADL
 
 
 def gnu_parallel() -> str | None:
-    """GNU parallel is a script; the program of the same name from moreutils is not."""
+    """Find GNU parallel. It is a script, which tells it from the compiled `parallel` of moreutils."""
     for directory in os.get_exec_path():
         path = os.path.join(directory, "parallel")
         if os.path.isfile(path) and os.access(path, os.X_OK):
@@ -40,7 +40,7 @@ def parallel_command(program: str, slots: int, line: str, *options: str) -> list
 
 
 def _scratch_directory(batch: Batch) -> str:
-    """Where GNU parallel runs, and keeps what it has learnt of this system: a slow probe, made only once."""
+    """GNU parallel's working directory. It caches its slow probe of the system's limits there."""
     cache = os.path.join(RECIPE, ".venv", "cache", "parallel")
     if os.access(os.path.join(RECIPE, ".venv"), os.W_OK):
         os.makedirs(cache, exist_ok=True)
@@ -48,7 +48,7 @@ def _scratch_directory(batch: Batch) -> str:
 
 
 def _start(command: list[str], directory: str, variables: dict[str, str], descriptors: dict[int, int]) -> int:
-    """In a session of its own, so that signals reach the jobs in one way only."""
+    """Start `command` in its own session, so that Ctrl-C reaches the jobs only through the launcher."""
     if child := os.fork():
         return child
     try:
@@ -67,7 +67,7 @@ def _start(command: list[str], directory: str, variables: dict[str, str], descri
         os._exit(1)
 
 
-def _dismiss(scheduler: int) -> None:
+def _kill_scheduler(scheduler: int) -> None:
     """End GNU parallel or xargs, and its helpers, but leave the wrappers time to close their logs."""
     os.kill(scheduler, signal.SIGKILL)
     try:  # noqa: SIM105 (contextlib is slow to import)
@@ -91,7 +91,7 @@ def run_pool(batch: Batch, command: list[str], variables: dict[str, str], why_lo
     stopped = False
 
     def give_up(*_: object) -> None:
-        raise LaunchError("stopped, but some jobs did not confirm it")
+        raise LaunchError("interrupted; some jobs did not confirm that they have stopped")
 
     def stop(*_: object) -> None:
         nonlocal stopped
@@ -99,7 +99,7 @@ def run_pool(batch: Batch, command: list[str], variables: dict[str, str], why_lo
             stopped = True
             os.close(held)
             if len(batch.indices) > 1:
-                _dismiss(child)
+                _kill_scheduler(child)
             signal.signal(signal.SIGALRM, give_up)
             signal.alarm(SECONDS_TO_STOP)
 
@@ -111,7 +111,7 @@ def run_pool(batch: Batch, command: list[str], variables: dict[str, str], why_lo
     signal.pthread_sigmask(signal.SIG_BLOCK, stop_signals())
     os.waitpid(child, 0)
     if stopped:
-        raise LaunchError("stopped, and so were the jobs")
+        raise LaunchError("interrupted; all jobs have been stopped")
     for index in batch.indices:
         if index not in codes:
             batch.explain(index, why_lost)

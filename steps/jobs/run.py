@@ -1,23 +1,17 @@
 #!/usr/bin/env python3
-"""Run jobs on this machine, with GNU parallel or, failing that, xargs.
+"""Run jobs on this machine, with GNU parallel, or with xargs if that is not installed.
 
 Usage: steps/jobs/run.py [options] [JOB=1:N] LOG COMMAND...
 
-  --num-threads N   BLAS threads of each job (default: 1)
-  --max-jobs-run N  most jobs at once (default: as many as the usable cores can hold)
+  --num-threads N   cores and BLAS threads for each job (default: 1)
+  --max-jobs-run N  run at most N jobs at once (default: as many as fit on the usable cores)
 
 Other options, such as --mem 4G, are ignored.
 """
 
-import os
-import sys
-
 from contract import Batch, launch
+from cores import usable_cores
 from pool import gnu_parallel, job_line, parallel_command, run_pool, single_command
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
 def run(batch: Batch) -> list[int]:

@@ -4,10 +4,10 @@
 Usage: steps/jobs/ssh.py [options] [JOB=1:N] LOG COMMAND...
 
   --hosts FILE            a line for each host: [CORES/][user@]host[:port] (default: conf/hosts)
-  --ssh-config FILE       read in place of ~/.ssh/config
-  --ssh-option KEY=VALUE  as ssh -o; may be repeated
-  --num-threads N         BLAS threads, and cores, of each job (default: 1)
-  --max-jobs-run N        most jobs at once, on all hosts together
+  --ssh-config FILE       use this file instead of ~/.ssh/config
+  --ssh-option KEY=VALUE  passed to ssh as -o KEY=VALUE; may be repeated
+  --num-threads N         cores and BLAS threads for each job (default: 1)
+  --max-jobs-run N        run at most N jobs at once, on all hosts together
   --nfs-wait SECONDS      how long to wait for a finished job's log (default: 60)
 
 Other options, such as --mem 4G, are ignored.
@@ -18,7 +18,7 @@ import subprocess
 
 from contract import Batch, LaunchError, launch, positive
 from pool import gnu_parallel, job_line, parallel_command, run_pool, single_command
-from remote import await_logs, remote_command, take_patience
+from remote import await_logs, remote_command, take_nfs_wait
 
 SSH_DEFAULTS = ["BatchMode=yes", "ConnectTimeout=20", "ServerAliveInterval=30", "LogLevel=ERROR"]
 LOGINS_AT_ONCE = 8  # sshd starts to drop connections at ten unfinished logins
@@ -39,7 +39,7 @@ def count_cores(ssh: list[str], host: str, where: str) -> str:
 
 
 def read_hosts(path: str, ssh: list[str]) -> list[tuple[str, int]]:
-    """Each host as ssh names it, with its cores."""
+    """Return each host, in the form that ssh takes, with its number of cores."""
     if not os.path.isfile(path):
         raise LaunchError(f"there is no hosts file {path}. Write one, with lines such as 8/node1.")
     hosts = []
@@ -66,9 +66,9 @@ def assign_slots(hosts: list[tuple[str, int]], batch: Batch) -> list[str]:
 
 
 def run(batch: Batch) -> list[int]:
-    ssh, patience = ssh_command(batch), take_patience(batch)
+    ssh, nfs_wait = ssh_command(batch), take_nfs_wait(batch)
     slots = assign_slots(read_hosts(["conf/hosts", *batch.take("--hosts")][-1], ssh), batch)
-    # The user's words travel in variables, where GNU parallel cannot replace a {} in them.
+    # The user's options are passed in variables, because GNU parallel would replace a {} in the command itself.
     words = {f"EIGENVOX_SSH_{place}": word for place, word in enumerate(ssh)}
     hosts = {f"EIGENVOX_HOST_{slot}": host for slot, host in enumerate(slots, 1)}
     login = " ".join(f'"${name}"' for name in words)
@@ -82,7 +82,7 @@ def run(batch: Batch) -> list[int]:
     else:
         raise LaunchError("GNU parallel was not found. To get it: apt install parallel, or brew install parallel.")
     reported = run_pool(batch, command, words | hosts | {"EIGENVOX_REMOTE": remote_command(batch)}, WHY_LOST)
-    codes = await_logs(batch, reported, patience)
+    codes = await_logs(batch, reported, nfs_wait)
     return [index for index in batch.indices if codes.get(index) != 0]
 
 

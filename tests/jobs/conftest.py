@@ -5,7 +5,7 @@ from contextlib import ExitStack
 import pytest
 
 import grid
-from support import ROOT
+from support import ROOT, default_signals
 
 AWKWARD = 'it\'s a "$HOME" {} {%} `x` %j é'
 
@@ -24,6 +24,7 @@ class Launcher:
             stderr=subprocess.PIPE,
             text=True,
             start_new_session=True,
+            preexec_fn=default_signals,
         )
 
     def finish(self, process):
@@ -62,7 +63,8 @@ def grids():
 
 @pytest.fixture
 def launcher_of(recipe, grids):
-    (recipe / ".venv").symlink_to(ROOT / ".venv")
+    for name in (".venv", "locks"):
+        (recipe / name).symlink_to(ROOT / name)
     return lambda kind: Launcher(recipe, *grids(kind))
 
 

@@ -78,7 +78,7 @@ def test_ctrl_c_leaves_no_job(launcher):
     process, _ = start_stubborn_jobs(launcher, 6)
     os.killpg(process.pid, signal.SIGINT)
     code, message = launcher.finish(process)
-    assert code == 1 and "stopped, and so were the jobs" in message
+    assert code == 1 and "all jobs have been stopped" in message
     assert not any(is_alive(path.read_text().strip() or 0) for path in launcher.recipe.glob("pid.*"))
     assert "# Ended (code 143)" in launcher.read("log/s.1.log")
 
@@ -90,6 +90,17 @@ def test_other_signals_leave_no_job(launcher_of, number, count):
     process.send_signal(number)
     assert launcher.finish(process)[0] != 0
     wait_until(lambda: not is_alive(pid), seconds=20 if number == signal.SIGKILL else 0)
+
+
+def test_jobs_under_nohup_survive_a_hangup(launcher_of):
+    launcher = launcher_of("local")
+    launcher.words.insert(0, "nohup")
+    (launcher.recipe / "job").write_text("echo up; until [ -f go ]; do sleep 0.05; done")
+    process = launcher.start("j.log", "bash", "job")
+    wait_until(lambda: launcher.output("j.log"))
+    process.send_signal(signal.SIGHUP)
+    (launcher.recipe / "go").touch()
+    assert launcher.finish(process)[0] == 0
 
 
 @needs("taskset")

@@ -1,3 +1,8 @@
+import os
+import shutil
+import signal
+import time
+
 import pytest
 
 from grid import needs_slurm, wait_until
@@ -19,10 +24,57 @@ def start_sleeper(slurm, *options):
 
 
 def test_options_reach_slurm(slurm):
-    options = ["--mem", "1.5G", "--partition", "other", "--requeue", "--mem", "200M", "--num-threads", "2"]
+    options = ["--mem", "4G", "--partition", "other", "--requeue", "--mem", "1.5G", "--num-threads", "2"]
     names = ["SLURM_MEM_PER_NODE", "SLURM_CPUS_PER_TASK", "SLURM_JOB_PARTITION"]
     assert slurm(*options, "TASK_NO=5000", "j.log", "printenv", *names) == (0, "")
     assert slurm.output("j.log") == ["1536", "2", "other"]
+
+
+def test_mem_0_asks_for_the_whole_node(slurm):
+    assert slurm("--mem", "200M", "--mem", "0", "j.log", "scontrol", "-d", "show", "job", "$SLURM_JOB_ID") == (0, "")
+    assert "Mem=64000" in slurm.read("j.log")
+
+
+def test_the_users_options_win(slurm, tmp_path):
+    options = ["--mem-per-cpu", "300M", "--cpus-per-task", "2", "--job-name", "mine", "--output", tmp_path / "out"]
+    names = ["SLURM_MEM_PER_CPU", "SLURM_CPUS_PER_TASK", "SLURM_JOB_NAME"]
+    assert slurm(*options, "--mem", "200M", "--num-threads", "1", "j.log", "printenv", *names) == (0, "")
+    assert slurm.output("j.log") == ["300", "2", "mine"]
+    assert (tmp_path / "out").exists()
+    assert "--array cannot be given" in slurm("--array", "1-4", "j.log", "true")[1]
+
+
+def intercept(slurm, directory, **scripts):
+    """Put shell scripts in front of Slurm's programs. In a script, $real is the real program."""
+    for name, script in scripts.items():
+        (directory / name).write_text(f"#!/bin/bash\nreal={shutil.which(name)}\n{script}\n")
+        (directory / name).chmod(0o755)
+    slurm.env = slurm.env | {"PATH": f"{directory}:{slurm.env['PATH']}"}
+
+
+def test_squeue_is_called_rarely_and_the_end_is_seen_promptly(slurm, tmp_path):
+    intercept(slurm, tmp_path, squeue=f'echo >>{tmp_path}/calls; exec $real "$@"')
+    assert slurm("JOB=1:2", "j.JOB.log", "sleep", "6") == (0, "")
+    assert time.time() - (slurm.recipe / "j.2.log").stat().st_mtime < 8  # The next regular call is at 20 s.
+    assert (tmp_path / "calls").read_text().count("\n") <= 5
+
+
+def test_jobs_on_another_cluster_are_followed_and_cancelled_there(slurm, tmp_path):
+    """--clusters needs an accounting database, so scripts make the real Slurm look like the cluster `far`."""
+    on_far = '[[ " $* " = *" --clusters=far "* ]] || { echo Invalid job id specified >&2; exit 1; }\n'
+    others = 'for word; do shift; [[ $word = --clusters=* ]] || set -- "$@" "$word"; done\n'
+    intercept(
+        slurm,
+        tmp_path,
+        sbatch=others + 'echo "$($real "$@");far"',
+        squeue=on_far + others + 'echo "CLUSTER: far"; exec $real "$@"',
+        scancel=on_far + others + 'exec $real "$@"',
+    )
+    assert slurm("--clusters=near,far", "--nfs-wait", "1", "slow.log", "sleep", "6") == (0, "")
+    process, _ = start_sleeper(slurm, "--clusters=near,far", "JOB=1")
+    os.killpg(process.pid, signal.SIGINT)
+    assert "all jobs have been stopped" in slurm.finish(process)[1]
+    assert "# Ended (code 143)" in slurm.read("j.1.log")
 
 
 def test_a_refusal_is_passed_on(slurm):
@@ -67,8 +119,7 @@ def test_a_late_log_is_awaited_for_a_bounded_time(slurm):
 
 def test_a_time_limit_is_named(slurm, tmp_path):
     """Slurm's shortest limit is a minute, so squeue is played by a script."""
-    (tmp_path / "squeue").write_text("#!/bin/sh\necho '0|TIMEOUT|TimeLimit'\n")
-    (tmp_path / "squeue").chmod(0o755)
-    assert slurm("--hold", "--time=1", "j.log", "true", PATH=f"{tmp_path}:{slurm.env['PATH']}")[0] == 1
+    intercept(slurm, tmp_path, squeue="echo '0|TIMEOUT|TimeLimit'")
+    assert slurm("--hold", "--time=1", "j.log", "true")[0] == 1
     run("scancel", "--name=j", env=slurm.env)
     assert "passed its time limit" in slurm.read("j.log")

@@ -1,0 +1,1 @@
+../eigenvox/cores.py
