@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
 # Usage: steps/setup_env.sh [phones] [test]
 #        steps/setup_env.sh all
-# Set up .venv from locks/: the recipe's packages, and those of the phone loop or the tests if named.
-# What is already there costs nothing. PYTHON=/path/to/python chooses the interpreter of a new .venv.
+# Install the recipe's packages from locks/ into .venv. `phones` adds the phone loop, and `test` the test tools.
+# Installed parts are skipped. PYTHON=/path/to/python chooses the interpreter of a new .venv.
 set -euo pipefail
 unset CDPATH
 case $0 in */*) cd -- "${0%/*}/.." ;; *) cd .. ;; esac
@@ -23,7 +23,7 @@ for part in "$@"; do
 done
 case $PWD in *:*) die "PATH cannot hold a directory with a colon in its name. Rename $PWD." ;; esac
 
-# A part is ready when .venv holds a copy of its lock, which is made last.
+# A part is ready when .venv holds a copy of its lock file. The installer writes that copy last.
 is_ready() {
   local wanted='' installed=''
   [ -x .venv/bin/python3 ] && [ -f ".venv/locks/$1.txt" ] || return 1
@@ -45,7 +45,7 @@ else
 fi
 for python in "${candidates[@]}"; do
   if "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; then
-    exec "$python" -B steps/jobs/install.py "${parts[@]}"
+    exec "$python" -B steps/jobs/install.py "$@"
   fi
 done
 [ ! -f .installed-python ] || die "cannot run ${candidates[0]}. Write the path of a Python that has eigenvox in $PWD/.installed-python."

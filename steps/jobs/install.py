@@ -1,12 +1,13 @@
-"""The slow half of steps/setup_env.sh: install, ahead of any job, the parts that its arguments name.
+"""The slow half of steps/setup_env.sh: install the parts that the arguments name.
 
-.venv/locks/PART.txt lists what is known to be installed whole, so a killed set-up goes on where it stopped.
+.venv/locks/PART.txt lists the packages that are completely installed, so a killed set-up resumes where it stopped.
 """
 
 import fcntl
-import importlib.metadata
 import importlib.util
 import os
+import platform
+import re
 import shlex
 import shutil
 import subprocess
@@ -21,7 +22,9 @@ SCRATCH = VENV / "cache" / "tmp"
 WHEELS = ".venv/cache/tmp/wheels"
 PIP = ["-m", "pip", "--quiet", "--disable-pip-version-check", "--retries=2"]
 GET_VENV = "On Debian or Ubuntu: apt install python3-venv"
-OFFLINE = "If this machine has no network, see 'Without a network' in docs/grid.md."
+# python_speech_features is published only as source, but it is pure Python and needs no compiler.
+WHEELS_ONLY = ["--only-binary=:all:", "--no-binary=python-speech-features"]
+SYSTEM = " ".join([f"Python {platform.python_version()} on", platform.machine(), *platform.libc_ver()]).strip()
 RUN_COMMAND = "import sys; sys.argv[0] = 'eigenvox'; from eigenvox.command import main; sys.exit(main())"
 
 
@@ -29,11 +32,32 @@ def say(message: str) -> None:
     print(f"setup_env.sh: {message}", file=sys.stderr, flush=True)
 
 
-def succeeds(*command: str | Path) -> bool:
-    """The child inherits our lock, so that no second set-up starts beside one that outlived us."""
+def execute(*command: str | Path) -> subprocess.CompletedProcess[str]:
+    """Run a command and pass on its messages. It inherits our lock, so the lock holds even if we are killed."""
     variables = {name: value for name, value in os.environ.items() if name not in ("PYTHONPATH", "PYTHONHOME")}
     variables |= {"TMPDIR": str(SCRATCH), "PIP_CACHE_DIR": str(VENV / "cache" / "pip"), "PIP_USER": "0"}
-    return subprocess.run(command, env=variables, stdout=subprocess.DEVNULL, close_fds=False).returncode == 0
+    done = subprocess.run(command, env=variables, capture_output=True, errors="replace", close_fds=False)
+    sys.stderr.write(done.stderr)
+    return done
+
+
+def is_offline(messages: str) -> bool:
+    return bool(re.search(r"connect|proxy", messages, re.IGNORECASE))
+
+
+def missing_wheel(messages: str) -> str:
+    """The requirement that has no wheel, if any. pip reports a missing network in the same words."""
+    found = re.search(r"No matching distribution found for ([^\s;]+)", messages)
+    return found[1] if found and not is_offline(messages) else ""
+
+
+def diagnose(messages: str) -> str:
+    """The cause of a failure, from pip's messages."""
+    if requirement := missing_wheel(messages):
+        return f"pip found no wheel of {requirement} for {SYSTEM}. See 'Supported systems' in docs/grid.md."
+    if is_offline(messages):
+        return "pip could not reach the package index. With no network, see 'Without a network' in docs/grid.md."
+    return "pip could not get the packages; its reason is above."
 
 
 def write(path: Path, text: str, mode: int = 0o644) -> None:
@@ -62,18 +86,20 @@ def create_venv() -> None:
     for leftover in VENV.glob("bin/python*"):
         leftover.unlink()
     venv.create(VENV, symlinks=True)
-    if not succeeds(PYTHON, "-m", "ensurepip", "--default-pip"):
+    if execute(PYTHON, "-m", "ensurepip", "--default-pip").returncode:
         sys.exit(f"setup_env.sh: could not put pip in .venv. {GET_VENV}")
     write_script("eigenvox", f'exec "${{0%/*}}/python3" -P -c {shlex.quote(RUN_COMMAND)}')
     DONE.mkdir()
 
 
-def fetch_wheels(pins: list[str]) -> bool:
-    """Through a link with a plain name, since setuptools cannot build under a path that holds $ or braces."""
+def fetch_wheels(pins: list[str]) -> None:
+    """Collect the wheels. pip runs through a link, since setuptools cannot build under a path with $ or braces."""
     with tempfile.TemporaryDirectory() as directory:
         link = Path(directory, "venv")
         link.symlink_to(VENV)
-        return succeeds(link / "bin" / "python3", *PIP, "wheel", "--no-deps", f"--wheel-dir={WHEELS}", *pins)
+        done = execute(link / "bin/python3", *PIP, "wheel", "--no-deps", *WHEELS_ONLY, f"--wheel-dir={WHEELS}", *pins)
+    if done.returncode:
+        sys.exit(f"setup_env.sh: {diagnose(done.stderr)}")
 
 
 def install_locked(part: str) -> None:
@@ -84,14 +110,13 @@ def install_locked(part: str) -> None:
     pins = [line for line in lock.splitlines() if line.strip() and not line.startswith("#")]
     if missing := [pin for pin in pins if pin not in known]:
         say(f"installing locks/{part}.txt into .venv")
-        if not fetch_wheels(missing):
-            sys.exit(f"setup_env.sh: pip could not get the packages; its reason is above. {OFFLINE}")
+        fetch_wheels(missing)
         write(done, "\n".join(["# unfinished", *(pin for pin in pins if pin in known)]))
         for record in VENV.glob("lib/*/site-packages/*.dist-info"):
             if not (record / "RECORD").exists():  # pip was killed in this package, and cannot remove it
                 shutil.rmtree(record)
         options = ["--no-deps", "--force-reinstall", "--no-index", f"--find-links={WHEELS}"]
-        if not succeeds(PYTHON, *PIP, "install", *options, *missing):
+        if execute(PYTHON, *PIP, "install", *options, *missing).returncode:
             sys.exit("setup_env.sh: pip could not install the packages; its reason is above.")
     write(done, lock)
 
@@ -101,16 +126,35 @@ def install_beside_library(part: str) -> None:
     if part == "recipe":
         write_script("python3", f"exec {shlex.quote(sys.executable)}")
         write_script("eigenvox", f"exec {shlex.quote(sys.executable)} -P -c {shlex.quote(RUN_COMMAND)}")
-    elif part == "phones" and not importlib.util.find_spec("pocketsphinx"):
-        requirements = [line.partition(";") for line in importlib.metadata.requires("eigenvox") or []]
-        command = [sys.executable, *PIP, "install", *(name for name, _, marker in requirements if part in marker)]
+    elif part == "phones" and not has_phone_loop():
         say(f"installing the phone loop into {sys.prefix}")
-        if not succeeds(*command):
-            sys.exit(f"setup_env.sh: the phone loop needs the package pocketsphinx. Install it in {sys.prefix}.")
+        done = execute(sys.executable, *PIP, "install", *WHEELS_ONLY, "pocketsphinx>=5.0.4")
+        if done.returncode and not missing_wheel(done.stderr):
+            sys.exit(f"setup_env.sh: {diagnose(done.stderr)}")
     write(DONE / f"{part}.txt", "")
 
 
-def main(parts: list[str]) -> None:
+def has_phone_loop() -> bool:
+    look = "import importlib.util, sys; sys.exit(not importlib.util.find_spec('pocketsphinx'))"
+    return execute(PYTHON, "-c", look).returncode == 0
+
+
+def check_phone_loop(is_required: bool) -> None:
+    """PocketSphinx has no wheel for some systems. That is an error only for a caller who needs it now."""
+    if has_phone_loop():
+        return
+    (DONE / "phones.txt").unlink()
+    say(
+        f"the phone loop is not installed, because pip had no wheel of PocketSphinx for {SYSTEM}. "
+        "Only phone JFA without train/phones.ctm needs it. To build it, with a C compiler: "
+        f"{shlex.quote(str(PYTHON))} -m pip install pocketsphinx"
+    )
+    if is_required:
+        sys.exit(1)
+
+
+def main(arguments: list[str]) -> None:
+    parts = ["recipe", "test", "phones"] if "all" in arguments else ["recipe", *arguments]
     VENV.mkdir(exist_ok=True)
     with open(VENV / "setup.lock", "w") as lock:
         os.set_inheritable(lock.fileno(), True)
@@ -128,6 +172,8 @@ def main(parts: list[str]) -> None:
             create_venv()
         for part in parts:
             (install_beside_library if is_installed else install_locked)(part)
+        if "phones" in parts:
+            check_phone_loop(is_required="phones" in arguments)
         shutil.rmtree(SCRATCH, ignore_errors=True)
 
 
@@ -137,4 +183,4 @@ if __name__ == "__main__":
     except OSError as error:
         sys.exit(f"setup_env.sh: {error}")
     except KeyboardInterrupt:
-        sys.exit("setup_env.sh: interrupted; run it again to go on")
+        sys.exit("setup_env.sh: interrupted; run it again to continue")
