@@ -22,7 +22,10 @@ def source(tmp_path):
     directory = tmp_path / "source"
     directory.mkdir()
     for name in [*PARTS, "pyproject.toml", "README.md", "LICENSE"]:
-        (shutil.copytree if (ROOT / name).is_dir() else shutil.copy)(ROOT / name, directory / name)
+        if (ROOT / name).is_dir():
+            shutil.copytree(ROOT / name, directory / name, symlinks=True)
+        else:
+            shutil.copy(ROOT / name, directory / name)
     return directory
 
 
@@ -50,6 +53,9 @@ def test_an_installed_package_lays_out_a_working_recipe(source, tmp_path, packag
     run(installed / "bin/python3", *PIP[1:], *install, cwd=tmp_path, env=env)
 
     run(installed / "bin/eigenvox", "init", recipe, cwd=tmp_path, env=env)
+    script = recipe / "local/mine.py"
+    script.write_text("import bootstrap, numpy, eigenvox; print(eigenvox.__file__)")
+    assert Path(run(sys._base_executable, script, cwd=tmp_path, env=env).stdout.strip()).is_relative_to(packages)
     where = "steps/setup_env.sh all && . ./path.sh && python3 -c 'import eigenvox; print(eigenvox.__file__)'"
     assert Path(run("bash", "-c", where, cwd=recipe, env=env).stdout.strip()).is_relative_to(packages)
     run(recipe / "run.sh", "--config", "conf/tiny.conf", cwd=recipe, env=env)

@@ -12,7 +12,7 @@ LIBRARY = Path(__file__).resolve().parent
 
 
 def _template_files() -> dict[Path, bytes]:
-    """From the wheel's copy of the recipe, or from the checkout that holds this file."""
+    """Read the recipe's files from the wheel's copy, or from the checkout that holds this file."""
     template = LIBRARY / "template" if (LIBRARY / "template").is_dir() else LIBRARY.parent.parent
     paths = [path for part in PARTS for path in [template / part, *(template / part).rglob("*")]]
     names = [path.relative_to(template) for path in paths if path.is_file()]
@@ -26,7 +26,9 @@ def _template_files() -> dict[Path, bytes]:
 def init(directory: Path) -> None:
     """Write the recipe's scripts and confs into `directory`, which may exist but must hold none of them."""
     if taken := [part for part in [*PARTS, INSTALLED_PYTHON, ".venv"] if os.path.lexists(directory / part)]:
-        raise EigenvoxError(f"{directory} already has these, so name a new directory:{listing(taken)}")
+        raise EigenvoxError(
+            f"{directory} already contains these parts of a recipe. Name a new directory.{listing(taken)}"
+        )
     files = _template_files() | {Path(INSTALLED_PYTHON): os.fsencode(sys.executable) + b"\n"}
     for name, content in files.items():
         path = directory / name
