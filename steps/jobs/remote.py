@@ -58,7 +58,7 @@ class LogWatcher:
 
     def _read_milestones(self) -> set[str]:
         """Read up to the first open log. Failed logs are read again each time, since their jobs may be requeued."""
-        reached = set()
+        reached: set[str] = set()
         for log in self._logs:
             code = 0 if log in self._succeeded else logged_code(log)
             if code is None:
