@@ -3,21 +3,38 @@
 import os
 import re
 import shlex
-import tempfile
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote
 
 from eigenvox import log
 from eigenvox.errors import EigenvoxError, listing
+from eigenvox.io.containers import needs_sph2pipe
 from eigenvox.io.files import write_text
+from eigenvox.io.names import case_variants, composed
 from eigenvox.io.text import invert, write_groups, write_table
 
-CONTENTS = ".prepared"  # lists what a script wrote, which is all that a later run may replace
-AUDIO_SUFFIXES = {".wav", ".flac", ".sph", ".opus", ".ogg", ".mp3", ".aif", ".aiff", ".m4a"}
+AUDIO_SUFFIXES = {
+    *(".wav", ".w64", ".flac", ".sph", ".aif", ".aiff", ".aifc", ".caf", ".opus", ".ogg", ".oga", ".spx", ".mp3"),
+    *(
+        ".aac",
+        ".m4a",
+        ".m4b",
+        ".mp4",
+        ".mov",
+        ".3gp",
+        ".3gpp",
+        ".amr",
+        ".awb",
+        ".webm",
+        ".weba",
+        ".mka",
+        ".mkv",
+        ".wma",
+    ),
+}
 UNFIT_FOR_KEYS = re.compile(r"[\s%/\x00-\x1f\x7f\ufeff]")
 UNFIT_FOR_TABLES = re.compile(r"[\n\r\ud800-\udfff]")
 SPHERE_HEADER_BYTES = 1024
@@ -45,8 +62,8 @@ class Protocol(NamedTuple):
 
 
 def key_of(*names: str) -> str:
-    """Names joined by slashes, without white space. Escaping as in a URL keeps different names different."""
-    return "/".join(UNFIT_FOR_KEYS.sub(lambda match: quote(match[0], safe=""), name) for name in names)
+    """Join names with slashes into a key. White space is escaped as in a URL, so different names stay different."""
+    return "/".join(UNFIT_FOR_KEYS.sub(lambda match: quote(match[0], safe=""), composed(name)) for name in names)
 
 
 def is_audio(name: str) -> bool:
@@ -54,20 +71,22 @@ def is_audio(name: str) -> bool:
 
 
 def audio_entry(path: str) -> str:
-    """The wav.scp value for an absolute path: a pipe where soundfile cannot decode it."""
+    """The wav.scp value for an absolute path: the path, or a command for u-law SPHERE compressed with shorten."""
     if UNFIT_FOR_TABLES.search(path):
         raise EigenvoxError(f"rename {path!r}: a table cannot hold a line break or a name that is not UTF-8")
-    if path.lower().endswith(".m4a"):
-        return f"ffmpeg -nostdin -v error -i {shlex.quote(path)} -f wav - |"
     if path.lower().endswith(".sph"):
         with Path(path).open("rb") as stream:
-            if b"embedded-shorten" in stream.read(SPHERE_HEADER_BYTES):
+            if needs_sph2pipe(stream.read(SPHERE_HEADER_BYTES)):
                 return f"sph2pipe -f wav -p {shlex.quote(path)} |"
     return path
 
 
 def find_audio(root: Path) -> Iterator[tuple[list[str], str]]:
-    """Each audio file under a folder, in order: the names that lead to it, and its absolute path."""
+    return ((names, path) for names, path in find_files(root) if is_audio(names[-1]))
+
+
+def find_files(root: Path) -> Iterator[tuple[list[str], str]]:
+    """Each file under a folder that is not hidden, in order: the names that lead to it, and its absolute path."""
 
     def walk(folder: str, names: list[str], above: set[tuple[int, int]]) -> Iterator[tuple[list[str], str]]:
         status = Path(folder).stat()
@@ -78,7 +97,7 @@ def find_audio(root: Path) -> Iterator[tuple[list[str], str]]:
         for entry in visible:
             if entry.is_dir():
                 yield from walk(entry.path, [*names, entry.name], above | {identity})
-            elif is_audio(entry.name):
+            else:
                 yield [*names, entry.name], entry.path
 
     return walk(str(root.resolve()), [], set())
@@ -95,38 +114,13 @@ def find_sessions(root: Path) -> Iterator[tuple[str, str, str, str]]:
         raise EigenvoxError(f"there is no audio file under {root}")
 
 
-@contextmanager
-def new_directory(out: Path) -> Iterator[Path]:
-    """A directory to fill, which then takes the place of `out`."""
-    out = out.resolve()
-    _refuse_foreign(out)
-    out.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=f".{out.name}.", suffix=".partial", dir=out.parent) as scratch:
-        fresh = Path(scratch, "new")
-        fresh.mkdir()
-        yield fresh
-        write_text(fresh / CONTENTS, "".join(f"{name}\n" for name in _contents(fresh)))
-        _refuse_foreign(out)
-        if out.exists():
-            out.rename(Path(scratch, "old"))
-        fresh.rename(out)
-
-
-def _contents(folder: Path) -> list[str]:
-    return sorted(quote(os.fsencode(path.relative_to(folder))) for path in folder.rglob("*"))
-
-
-def _refuse_foreign(out: Path) -> None:
-    if not out.exists():
-        return
-    if not (out / CONTENTS).is_file():
-        if not out.is_dir() or any(out.iterdir()):
-            raise EigenvoxError(f"{out} exists and was not made by this script: name a new directory")
-        return
-    ours = {CONTENTS, *(out / CONTENTS).read_text().split()}
-    if added := [name for name in _contents(out) if name not in ours and not name.endswith(".DS_Store")]:
+def refuse_case_variants(utterances: Sequence[Utterance]) -> None:
+    """Two spellings could put one person in training and evaluation, or one session on both sides of a trial."""
+    speakers = case_variants(u.speaker for u in utterances)
+    if variants := speakers or case_variants(u.session for u in utterances):
         raise EigenvoxError(
-            f"{out} holds files that this script did not write: move them, or name a new directory" + listing(added)
+            f"these {'speakers' if speakers else 'sessions'} differ only in case: spell them alike if they are "
+            f"the same, and otherwise rename one{listing(variants)}"
         )
 
 
@@ -141,7 +135,7 @@ def apart_from(train: Sequence[Utterance], speakers: set[str]) -> list[Utterance
 
 
 def write_utterances(folder: Path, utterances: Sequence[Utterance]) -> None:
-    """One Kaldi data directory. A table that only some utterances could fill is left out."""
+    """Write one Kaldi data directory. A table that only some utterances could fill is left out."""
     speakers = {u.key: u.speaker for u in utterances}
     if len(speakers) < len(utterances):
         counts = Counter(u.key for u in utterances)
@@ -169,7 +163,7 @@ def write_trials(path: Path, trials: Iterable[Trial]) -> None:
 
 
 def write_notes(folder: Path, sentence: str) -> None:
-    """What the recipe repeats in its results."""
+    """Write a note on the data, which the recipe prints with its results."""
     log.info(sentence)
     write_text(folder / "notes", sentence + "\n")
 

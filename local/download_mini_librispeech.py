@@ -13,10 +13,10 @@ import urllib.request
 from pathlib import Path, PurePosixPath
 from typing import IO, Annotated
 
-from corpus import new_directory
 from eigenvox import log
 from eigenvox.cli import run
 from eigenvox.errors import EigenvoxError
+from eigenvox.io.directories import new_directory
 
 TIMEOUT_SECONDS = 60
 CHUNK_BYTES = 2**20
@@ -27,8 +27,8 @@ def main(
     out: Annotated[Path, "where the parts go"],
     *,
     url: Annotated[str, "where the archives are; a mirror or file:///..."] = "https://www.openslr.org/resources/31",
-    train_md5: Annotated[str, "of train-clean-5.tar.gz"] = "5df7d4e78065366204ca6845bb08f490",
-    dev_md5: Annotated[str, "of dev-clean-2.tar.gz"] = "6d7ab67ac6a1d2c993d050e16d61080d",
+    train_md5: Annotated[str, "the MD5 sum of train-clean-5.tar.gz"] = "5df7d4e78065366204ca6845bb08f490",
+    dev_md5: Annotated[str, "the MD5 sum of dev-clean-2.tar.gz"] = "6d7ab67ac6a1d2c993d050e16d61080d",
 ) -> None:
     for part, md5 in ("dev-clean-2", dev_md5), ("train-clean-5", train_md5):
         if not (out / part / "LibriSpeech" / part).is_dir():
@@ -57,7 +57,7 @@ def fetch(address: str, archive: IO[bytes]) -> str:
 
 
 def unpack(address: str, archive: IO[bytes], folder: Path) -> None:
-    """Only plain files inside the folder. tarfile's own filter for this is missing before Python 3.11.4."""
+    """Unpack only plain files that stay inside the folder. tarfile has a filter for this only from Python 3.11.4."""
     try:
         with tarfile.open(fileobj=archive) as tar:
             for member in (member for member in tar if not member.isdir()):

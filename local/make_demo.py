@@ -12,9 +12,10 @@ import numpy as np
 import soundfile
 
 import voices
-from corpus import Utterance, audio_entry, new_directory, write_data, write_notes, write_trials
+from corpus import Utterance, audio_entry, write_data, write_notes, write_trials
 from eigenvox.arrays import Array
 from eigenvox.cli import run
+from eigenvox.io.directories import new_directory
 from eigenvox.io.files import write_text
 from eigenvox.options import Range
 from protocol import TrialOptions, make_protocol
@@ -31,7 +32,7 @@ def main(
     eval_speakers: Annotated[int, "speakers to evaluate on", Range(2)] = 24,
     sessions: Annotated[int, "sessions of each speaker", Range(2)] = 3,
     utterances: Annotated[int, "utterances in each session, of about 3 s", Range(1)] = 3,
-    seed: Annotated[int, "seeds every random choice", Range(0)] = 0,
+    seed: Annotated[int, "the random seed", Range(0)] = 0,
 ) -> None:
     parts: dict[str, list[Utterance]] = {"train": [], "eval": []}
     ctm: list[str] = []

@@ -2,7 +2,8 @@
 """Write a --data directory from a CSV file that lists recordings.
 
 The header names the columns, in any order: file and speaker, and optionally channel (1, 2, A or B),
-session and gender. Relative paths start from the CSV file. Some speakers are held out for evaluation.
+session and gender. Headings such as filename, wav and spk_id work too. Relative paths start from the CSV file.
+Some speakers are held out for evaluation.
 """
 
 from pathlib import Path
@@ -25,7 +26,7 @@ def main(
     rows = list(read_sheet(csv, REQUIRED))
     if unused := sorted({name for _, row in rows for name in row} - {"", *REQUIRED, *OPTIONAL}):
         log.info(f"ignored the columns {', '.join(unused)}; the optional ones are {', '.join(OPTIONAL)}")
-    write_split(out, listed_utterances(csv, rows), options)
+    write_split(csv, out, listed_utterances(csv, rows), options)
 
 
 if __name__ == "__main__":

@@ -8,10 +8,11 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Annotated
 
-from corpus import Utterance, apart_from, audio_entry, find_sessions, new_directory, write_data
+from corpus import Utterance, apart_from, audio_entry, find_sessions, write_data
 from eigenvox.cli import run
 from eigenvox.errors import EigenvoxError
 from eigenvox.io.datadir import gender_of
+from eigenvox.io.directories import new_directory
 from eigenvox.io.text import read_lines
 from protocol import TrialOptions, make_protocol
 
@@ -27,7 +28,7 @@ def main(
     held = list(utterances(eval, genders))
     training = apart_from(list(utterances(train, genders)), {u.speaker for u in held})
     protocol = make_protocol(held, options)
-    with new_directory(out) as folder:
+    with new_directory(out, [*train, *eval]) as folder:
         write_data(folder, training, protocol)
 
 

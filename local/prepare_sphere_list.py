@@ -2,7 +2,7 @@
 """Write a training directory from a list of telephone calls, such as Switchboard's or an earlier SRE's.
 
 A line is `file channel speaker gender [session]`, with a channel of A, B, 1 or 2. Relative paths start from
-the list. Files compressed with shorten are read through sph2pipe.
+the list. U-law files compressed with shorten are read through sph2pipe.
 """
 
 import re
@@ -10,9 +10,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
-from corpus import new_directory, write_train
+from corpus import refuse_case_variants, write_train
 from eigenvox.cli import run
 from eigenvox.errors import EigenvoxError
+from eigenvox.io.directories import new_directory
 from eigenvox.io.text import read_lines
 from sheet import Row, listed_utterances
 
@@ -25,7 +26,8 @@ def main(calls: Annotated[Path, "the list"], out: Annotated[Path, "the Kaldi dat
     utterances = listed_utterances(calls, read_calls(calls))
     if not utterances:
         raise EigenvoxError(f"{calls} lists no recording")
-    with new_directory(out) as folder:
+    refuse_case_variants(utterances)
+    with new_directory(out, [calls]) as folder:
         write_train(folder, utterances)
 
 

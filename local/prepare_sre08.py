@@ -8,10 +8,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
-from corpus import Protocol, Utterance, audio_entry, find_audio, new_directory, write_data, write_trials
+from corpus import Protocol, Utterance, audio_entry, find_audio, write_data, write_trials
 from eigenvox.cli import run
 from eigenvox.errors import EigenvoxError, listing
 from eigenvox.io.datadir import read_data_dir, write_data_dir
+from eigenvox.io.directories import new_directory
 from eigenvox.io.text import read_lines
 from eigenvox.io.trial_forms import nist_name
 from protocol import official_trials
@@ -42,7 +43,7 @@ def main(
     test = {t.test: Utterance(t.test, t.test, t.test, gender=genders[t.model]) for t in trials}
     protocol = Protocol(with_audio(models, enroll), with_audio(tests, list(test.values())), trials)
     training = read_data_dir(train)
-    with new_directory(out) as folder:
+    with new_directory(out, [models, tests, train]) as folder:
         write_data_dir(folder / "train", training)
         write_data(folder, [], protocol)
         for place in range(CONDITIONS):

@@ -1,17 +1,18 @@
 #!/usr/bin/env python3
 """Write a --data directory from VoxCeleb 1 and 2, with an official trial list.
 
-A video is a session. Speakers of the trial list are left out of training. m4a files are read through ffmpeg.
+A video is a session. Speakers of the trial list are left out of training.
 """
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Annotated
 
-from corpus import Protocol, Utterance, apart_from, audio_entry, find_sessions, new_directory, write_data
+from corpus import Protocol, Utterance, apart_from, audio_entry, find_sessions, write_data
 from eigenvox.cli import run
 from eigenvox.errors import EigenvoxError, listing
 from eigenvox.io.datadir import gender_of
+from eigenvox.io.directories import new_directory
 from protocol import official_trials
 from sheet import read_sheet
 
@@ -34,7 +35,7 @@ def main(
     training = apart_from(list(utterances(train, genders)), {u.speaker for u in held})
     if meta and (unknown := sorted({u.speaker for part in (training, held) for u in part if not u.gender})):
         raise EigenvoxError(f"no --meta file gives a gender for these speakers: add theirs{listing(unknown)}")
-    with new_directory(out) as folder:
+    with new_directory(out, [*train, *eval, trials]) as folder:
         write_data(folder, training, Protocol(enroll, [u for u in held if u.key in tests], listed))
 
 

@@ -8,8 +8,9 @@ from itertools import accumulate
 from pathlib import Path
 from typing import Annotated
 
-from corpus import Protocol, Trial, Utterance, new_directory, write_data, write_notes
+from corpus import Protocol, Trial, Utterance, refuse_case_variants, write_data, write_notes
 from eigenvox.errors import EigenvoxError
+from eigenvox.io.directories import new_directory
 from eigenvox.io.trials import read_trials
 from eigenvox.options import Range
 
@@ -22,29 +23,30 @@ NO_SESSIONS = (
 
 @dataclass(frozen=True)
 class TrialOptions:
-    enroll_utterances: Annotated[int, "the most utterances in a model", Range(1)] = 3
-    max_targets: Annotated[int, "the most target trials", Range(1)] = 20_000
-    max_nontargets: Annotated[int, "the most non-target trials", Range(1)] = 100_000
-    seed: Annotated[int, "seeds every random choice", Range(0)] = 0
+    enroll_utterances: Annotated[int, "enrol each model on at most this many utterances", Range(1)] = 3
+    max_targets: Annotated[int, "keep at most this many target trials", Range(1)] = 20_000
+    max_nontargets: Annotated[int, "keep at most this many non-target trials", Range(1)] = 100_000
+    seed: Annotated[int, "the random seed", Range(0)] = 0
 
 
 @dataclass(frozen=True)
 class SplitOptions(TrialOptions):
-    eval_share: Annotated[float, "the share of speakers held out for evaluation", Range(0, 1)] = 0.25
+    eval_share: Annotated[float, "the share of speakers to evaluate on; 1 makes a set for --model", Range(0, 1)] = 0.25
 
 
-def write_split(out: Path, utterances: Sequence[Utterance], options: SplitOptions) -> None:
-    """A --data directory from one set of recordings."""
+def write_split(source: Path, out: Path, utterances: Sequence[Utterance], options: SplitOptions) -> None:
+    """Write a --data directory from one set of recordings, which came from `source`."""
+    refuse_case_variants(utterances)
     train, held = hold_out(utterances, options.eval_share, options.seed)
     protocol = make_protocol(held, options)
-    with new_directory(out) as folder:
+    with new_directory(out, [source]) as folder:
         write_data(folder, train, protocol)
         if not all(u.session for u in held):
             write_notes(folder, NO_SESSIONS)
 
 
 def official_trials(path: Path, labelled: bool = True) -> list[Trial]:
-    """A corpus's own list, in its order."""
+    """Read a corpus's official trial list, keeping its order."""
     trials = read_trials(path)
     if labelled and trials.is_target is None:
         raise EigenvoxError(f"{path} does not say which trials are targets: use the list that has the labels")
@@ -65,17 +67,19 @@ def session_of(utterance: Utterance) -> str:
 
 
 def hold_out(utterances: Sequence[Utterance], share: float, seed: int) -> tuple[list[Utterance], list[Utterance]]:
-    """The training and the evaluation utterances. Only several sessions of a speaker give target trials."""
+    """Split into training and evaluation utterances. Only speakers with several sessions can give target trials."""
     speakers = grouped(utterances, lambda u: u.speaker)
+    if share == 1 and speakers:
+        return [], list(utterances)
     if len(speakers) < 2 * FEWEST_SPEAKERS:
         raise EigenvoxError(
             f"found {len(speakers)} speakers, and at least {2 * FEWEST_SPEAKERS} are needed: "
-            f"{FEWEST_SPEAKERS} to train on and {FEWEST_SPEAKERS} to evaluate"
+            f"{FEWEST_SPEAKERS} to train on and {FEWEST_SPEAKERS} to evaluate (--eval-share 1 trains on none)"
         )
     count = min(max(round(share * len(speakers)), FEWEST_SPEAKERS), len(speakers) - FEWEST_SPEAKERS)
     order = random.Random(seed).sample(sorted(speakers), len(speakers))
     several = [name for name in order if len({session_of(u) for u in speakers[name]}) > 1]
-    # Training learns the channel from such speakers, so it keeps half of them unless they are plentiful.
+    # Training also needs such speakers, to learn session variability. Evaluation takes half of them, or its share.
     preferred = several[: max(len(several) // 2, len(several) * count // len(order), FEWEST_SPEAKERS)]
     repeated = set(several)
     held = set(list(dict.fromkeys(preferred + [s for s in order if s not in repeated] + several))[:count])
@@ -83,7 +87,7 @@ def hold_out(utterances: Sequence[Utterance], share: float, seed: int) -> tuple[
 
 
 def make_protocol(utterances: Sequence[Utterance], options: TrialOptions) -> Protocol:
-    """A model for each session, tried on other sessions, and on other speakers of its gender."""
+    """Make a model of each session. Test it on the speaker's other sessions, and on other speakers of that gender."""
     rng = random.Random(options.seed)
     models = {name: members[: options.enroll_utterances] for name, members in grouped(utterances, session_of).items()}
     targets = list(_pairs(utterances, lambda u: u.speaker, session_of, options.max_targets, rng))

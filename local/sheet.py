@@ -1,6 +1,7 @@
 """Lists of recordings: the rows of a spreadsheet, and the utterances that they name."""
 
 import csv
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
@@ -13,6 +14,14 @@ from eigenvox.io.datadir import gender_of
 Row = tuple[int, dict[str, str]]  # a line number, and the cells by column
 
 SEPARATORS = ",;\t"
+# What other toolkits call each column, without spaces, _ or -. Where a file has several, the earliest here is used.
+HEADINGS = {
+    "file": "file path filepath audiofilepath audiopath wavpath wav audio wavfile audiofile wavfilename filename",
+    "speaker": "speaker speakerid spkid spk spkrid spkr speakername clientid",
+    "session": "session sessionid chapterid chapter videoid",
+    "gender": "gender sex",
+    "channel": "channel side",
+}
 CHANNELS = {"": None, "1": 0, "a": 0, "2": 1, "b": 1, "1.0": 0, "2.0": 1}  # pandas writes 1.0 beside gaps
 
 
@@ -20,10 +29,19 @@ def read_sheet(path: Path, required: Sequence[str]) -> Iterator[Row]:
     """The rows under the first line that names the required columns. Column names are made lower-case."""
     for separator in SEPARATORS:
         for place, (_, cells) in enumerate(_records(path, separator, strict=False), 1):
-            columns = [cell.lower() for cell in cells]
-            if set(required) <= set(columns):
-                return _rows(path, columns, islice(_records(path, separator, strict=True), place, None))
+            headings = [cell.lower() for cell in cells]
+            if set(required) <= set(_columns(headings)):
+                return _rows(path, headings, islice(_records(path, separator, strict=True), place, None))
     raise EigenvoxError(f"{path} needs a header line that names the columns {' and '.join(required)}")
+
+
+def _columns(headings: list[str]) -> list[str]:
+    """The headings, with those of other toolkits changed to ours."""
+    columns, bare = list(headings), [re.sub(r"[ _-]", "", heading) for heading in headings]
+    for name, spellings in HEADINGS.items():
+        if found := next((word for word in spellings.split() if word in bare), None):
+            columns[bare.index(found)] = name
+    return columns
 
 
 def _records(path: Path, separator: str, strict: bool) -> Iterator[tuple[int, list[str]]]:
@@ -38,18 +56,19 @@ def _records(path: Path, separator: str, strict: bool) -> Iterator[tuple[int, li
             raise EigenvoxError(f"{path}:{reader.line_num}: {error}: look for a stray quotation mark") from None
 
 
-def _rows(path: Path, columns: list[str], records: Iterable[tuple[int, list[str]]]) -> Iterator[Row]:
-    if twice := [name for name in columns if name and columns.count(name) > 1]:
+def _rows(path: Path, headings: list[str], records: Iterable[tuple[int, list[str]]]) -> Iterator[Row]:
+    columns = _columns(headings)
+    if twice := [name for name in headings if name and headings.count(name) > 1]:
         raise EigenvoxError(f"{path} has two columns named {twice[0]}: rename one")
     for number, cells in records:
         if any(cells[len(columns) :]):
             raise EigenvoxError(f"{path}:{number}: more cells than columns: quote a cell that holds a comma")
-        if any(cells) and [cell.lower() for cell in cells] != columns:
+        if any(cells) and [cell.lower() for cell in cells] != headings:
             yield number, dict(zip(columns, cells + [""] * len(columns), strict=False))
 
 
 def listed_utterances(source: Path, rows: Iterable[Row]) -> list[Utterance]:
-    """From rows of file, speaker and perhaps channel, session and gender. All faults are told at once."""
+    """Utterances from rows of file, speaker and perhaps channel, session and gender. One error lists every fault."""
     utterances, faults, ignored = [], [], []
     genders: dict[str, str] = {}
     first_lines: dict[tuple[Path, int | None], int] = {}

@@ -69,7 +69,7 @@ def new_voice(rng: np.random.Generator, gender: str) -> Voice:
 
 
 def on_the_day(rng: np.random.Generator, voice: Voice) -> Voice:
-    """A session moves every voice in the same few ways, which is what compensation can learn."""
+    """The voice in one session. All voices vary in the same few ways, which session compensation can learn."""
     effort = rng.normal(0, 0.07) * np.array([1, 0, 0])  # a wider jaw raises the first formant
     return Voice(voice.formants + effort, voice.pitch * np.exp(rng.normal(0, 0.03)), voice.tilt + rng.normal(0, 0.2))
 
@@ -81,7 +81,7 @@ def new_channel(rng: np.random.Generator, snr: float) -> Channel:
 
 
 def new_sentence(rng: np.random.Generator, syllables: int) -> tuple[Array, Array]:
-    """Phones, and their lengths in hops. It uses most phones, or the text would hide so short a voice."""
+    """Phones, and their lengths in hops. A sentence has most phones, so that its text matters less than its voice."""
     onsets, nuclei = (np.resize(rng.permutation(group), syllables) for group in (CONSONANTS, VOWELS))
     pauses = [*(rng.random(syllables - 1) < 0.12), True]
     phones = [SILENCE]

@@ -8,21 +8,21 @@ from eigenvox import log
 from eigenvox.cli import run
 from eigenvox.errors import EigenvoxError
 from eigenvox.io.datadir import combine, read_data_dir, refuse_overwrite, write_data_dir
+from eigenvox.io.directories import new_directory
 
 
 def main(
     *directories: Annotated[Path, "the directories to merge, and last the one to write"],
-    overwrite: Annotated[bool, "replace the tables of an output that exists"] = False,
+    overwrite: Annotated[bool, "replace an unedited output that this script made from other directories"] = False,
 ) -> None:
     *sources, out = directories
-    # Kaldi's combine_data.sh takes the output first, so out of habit the last name may be an input.
-    if not overwrite and any(out.glob("*")):
-        raise EigenvoxError(f"the output, {out}, is not empty: name a new one last, or add --overwrite true")
     if not sources:
         raise EigenvoxError("name the directories to merge, and then the one to write")
     refuse_overwrite(sources, [out])
     combined, partial = combine({path: read_data_dir(path) for path in sources})
-    write_data_dir(out, combined)
+    # Kaldi's combine_data.sh takes the output first, so out of habit the last name may be an input.
+    with new_directory(out, sources, any_inputs=overwrite) as folder:
+        write_data_dir(folder, combined)
     for name in partial:
         log.info(f"left out {name}, which covers only some of the directories")
     log.info(f"wrote {len(combined.utterances)} utterances to {out}")

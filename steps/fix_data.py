@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Write a copy of a --data directory without what cannot be used.
 
-OUT/dropped/ lists the faults, and the utterances and trials that they cost.
+OUT/dropped/ lists the faults, and the utterances and trials that were dropped.
 """
 
 from concurrent.futures import ThreadPoolExecutor
@@ -17,26 +17,29 @@ from eigenvox.checks.repair import refuse_incurable, write_repaired
 from eigenvox.checks.utterances import Needs
 from eigenvox.cli import run
 from eigenvox.io.datadir import refuse_overwrite
+from eigenvox.io.directories import new_directory
 from eigenvox.options import Range
 
 
 def main(
     data: Annotated[Path, "holds train/, enroll/, test/ and trials"],
-    out: Annotated[Path, "where the repaired copy goes"],
+    out: Annotated[Path, "a new directory for the repaired copy"],
     *,
-    parts: Annotated[str, "the parts to repair"] = ALL_PARTS,
+    parts: Annotated[str, "which of train, enroll and test to repair"] = ALL_PARTS,
     needs: Needs,
-    nj: Annotated[int, "how many recordings to look at at once", Range(1, 256)] = 4,
+    nj: Annotated[int, "how many recordings to open at a time", Range(1, 256)] = 4,
 ) -> None:
     refuse_overwrite(directories(data), directories(out))
-    findings = Findings()
-    listings = read_listings(data, parts, needs.use_feats, findings)
-    sources = sources_of(listings.values())
-    with ThreadPoolExecutor(nj) as pool:
-        probes = dict(zip(sources, log.progress(pool.map(probe_source, sources, sources.values())), strict=True))
-    checked = check_data(data, listings, probes, needs, findings)
-    refuse_incurable(checked, findings)
-    log.info("\n".join(write_repaired(out, checked, findings)))
+    with new_directory(out, [data]) as folder:
+        findings = Findings()
+        listings = read_listings(data, parts, needs.use_feats, findings)
+        sources = sources_of(listings.values())
+        with ThreadPoolExecutor(nj) as pool:
+            probes = dict(zip(sources, log.progress(pool.map(probe_source, sources, sources.values())), strict=True))
+        checked = check_data(data, listings, probes, needs, findings)
+        refuse_incurable(checked, findings)
+        summary = list(write_repaired(folder, out, checked, findings))
+    log.info("\n".join(summary))
 
 
 if __name__ == "__main__":

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Copy part of a Kaldi data directory, with every table and CTM. An utterance must pass each option given."""
+"""Copy part of a Kaldi data directory, with every table and CTM. Each option narrows the choice further."""
 
 import random
 from collections.abc import Set
@@ -10,19 +10,20 @@ from eigenvox import log
 from eigenvox.cli import run
 from eigenvox.errors import EigenvoxError, listing
 from eigenvox.io.datadir import read_data_dir, refuse_overwrite, write_data_dir
+from eigenvox.io.directories import new_directory
 from eigenvox.io.text import read_lines
 from eigenvox.options import Range
 
 
 def main(
     directory: Annotated[Path, "a data directory, such as data/train"],
-    out: Annotated[Path, "the directory to write"],
+    out: Annotated[Path, "a new directory for the subset"],
     *,
-    utterances: Annotated[Path | None, "a list with an utterance first on each line"] = None,
-    speakers: Annotated[Path | None, "a list with a speaker first on each line"] = None,
-    gender: Annotated[Literal["m", "f"] | None, "the speakers' gender"] = None,
-    count: Annotated[int | None, "how many utterances to draw at random", Range(1)] = None,
-    seed: Annotated[int, "the seed of that draw"] = 0,
+    utterances: Annotated[Path | None, "keep the utterances in the first column of this file"] = None,
+    speakers: Annotated[Path | None, "keep the speakers in the first column of this file"] = None,
+    gender: Annotated[Literal["m", "f"] | None, "keep the speakers of this gender"] = None,
+    count: Annotated[int | None, "keep this many utterances, drawn at random", Range(1)] = None,
+    seed: Annotated[int, "the random seed for --count"] = 0,
 ) -> None:
     refuse_overwrite([directory], [out])
     data = read_data_dir(directory)
@@ -39,7 +40,8 @@ def main(
         raise EigenvoxError(f"only {len(kept)} utterances of {directory} pass, and {count or 1} are needed")
     if count:
         kept = set(random.Random(seed).sample(sorted(kept), count))
-    write_data_dir(out, data.subset(kept))
+    with new_directory(out, [directory]) as folder:
+        write_data_dir(folder, data.subset(kept))
     log.info(f"wrote {len(kept)} of {len(data.utterances)} utterances to {out}")
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from eigenvox.arrays import Array
 from eigenvox.errors import EigenvoxError
 from eigenvox.evaluation.metrics import Costs
-from eigenvox.io.audio import load_file
+from eigenvox.io.audio import load_audio
 from eigenvox.io.enrolments import Enrolment
 from eigenvox.io.manifest import earlier_model
 from eigenvox.settings import POOLED, DecisionSettings
@@ -102,7 +102,7 @@ class Verifier:
         return np.concatenate([system.embedding(own) for system, own in systems], dtype=np.float32)
 
     def _hear(self, file: File, channel: int, gender: str) -> Recording:
-        return self.model.hear(cache(lambda rate: load_file(Path(file), rate, channel)), gender)
+        return self.model.hear(cache(lambda rate: load_audio(Path(file), rate, channel)), gender)
 
 
 def _threshold(decision: DecisionSettings) -> float:

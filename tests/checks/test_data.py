@@ -149,6 +149,53 @@ def test_shared_speakers_and_repeated_trials_are_notices(corpus):
     assert "repeat" in repeats and summary["trials"] == 4
 
 
+def test_only_training_audio_must_have_the_rate(corpus):
+    for key in "a1", "a2", "b1", "b2", "e1", "f1", "t1":
+        corpus.audio(key, rate=16000)
+    (notice,) = corpus.check("--sample-rate=16000")["notices"]
+    assert "test/ that are upsampled to 16000 Hz" in notice and notice.endswith("1 (t2).")
+    corpus.audio("a2", rate=8000)
+    corpus.audio("t2", rate=4000)
+    expected = {"train/wav.scp:2": "--sample-rate 8000", "test/wav.scp:2": "below the 8000 Hz"}
+    corpus.assert_faults(expected, "--sample-rate=16000")
+
+
+def test_a_malformed_trial_hides_no_other_fault(corpus):
+    corpus.add("trials", "eve t1 targt", "eve fake spoof", "zed t1 target", "eve", "fred t9 target")
+    expected = {"trials:4": "targt", "trials:6": "model zed", "trials:7": "expected", "trials:8": "utterance t9"}
+    corpus.assert_faults(expected)
+
+
+def test_spoofs_need_no_audio_and_are_counted(corpus):
+    corpus.write("trials", "eve t1 bonafide target", "eve fake A01 spoof", "eve t2 bonafide nontarget")
+    assert corpus.check()["notices"] == ["Spoof trials are set aside, and not scored: 1."]
+    assert corpus.read("trials") == ["eve t1 target", "eve t2 nontarget"]
+
+
+def test_unicode_forms_are_one_name_and_cases_get_a_notice(corpus):
+    one, other = "Zo\u00eb", "Zoe\u0308"
+    corpus.write("train/utt2spk", f"a1 {one}", f"a2 {other}", "b1 Fred", "b2 Fred")
+    corpus.write("enroll/utt2spk", f"e1 {other}", "f1 fred")
+    corpus.write("enroll/spk2gender", f"{other} f", "fred m")
+    corpus.write("trials", f"{other} t1 target", f"{one} t2 nontarget")
+    cases, shared = corpus.check()["notices"]
+    assert cases.endswith("1 (Fred and fred).") and shared.endswith(f"1 ({one}).")
+    assert corpus.read("train/spk2utt") == ["Fred b1 b2", f"{one} a1 a2"]
+    assert {f"{one} e1", f"{other} e1"} < set(corpus.read("enroll/spk2utt"))
+
+
+def test_a_model_tested_on_its_own_enrolment_gets_a_notice(corpus):
+    copy = shutil.copy(corpus.root / "f1.wav", corpus.root / "copy.wav")
+    corpus.write("test/wav.scp", f"e {corpus.root}/e1.wav", f"f {copy}")
+    corpus.write("enroll/segments", "e1 e1 0 0.5", "f1 f1 0 -1")
+    corpus.write("test/segments", "t1 e 0.4 1", "t2 f 0 -1", "t3 e 0.5 1")
+    corpus.add("trials", "eve t3 target")
+    (notice,) = corpus.check()["notices"]
+    assert "its own enrolment audio" in notice and notice.endswith("2 (eve t1, fred t2).")
+    corpus.write("trials", "eve t2 nontarget", "eve t3 target", "fred t1 nontarget")
+    assert corpus.check()["notices"] == []
+
+
 def test_sessions_of_different_speakers_stay_apart(corpus):
     corpus.add("train/wav.scp", f"u {corpus.audio('u')}")
     corpus.write("train/utt2session", "a1 1", "a2 monday", "b1 1", "u 1")

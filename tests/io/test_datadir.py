@@ -22,7 +22,7 @@ def make(directory, files):
 
 
 def contents(directory):
-    return {path.name: path.read_text() for path in directory.iterdir()}
+    return {path.name: path.read_text() for path in directory.glob("[!.]*")}
 
 
 @pytest.fixture
@@ -64,14 +64,28 @@ def test_a_list_may_name_only_what_is_there(calls, tmp_path):
 
 def test_whole_recordings_join_segments(calls, tmp_path):
     files = {"wav.scp": "c1 c.wav\n", "utt2spk": "c1 cy\n", "phones.mlf": '"c1.rec"\n0 100000 s\n.\n'}
-    out = make(tmp_path / "all", {"feats.scp": "left over\n"})
+    out = tmp_path / "all"
+    run("steps/combine_data.py", make(tmp_path / "earlier", {"feats.scp": "left over\n"}), out)
     whole = make(tmp_path / "whole", files)
-    assert "is not empty" in refusal("steps/combine_data.py", calls, whole, out)
+    assert "made from other inputs" in refusal("steps/combine_data.py", calls, whole, out)
     said = run("steps/combine_data.py", "--overwrite=true", calls, whole, out).stderr
     combined = contents(out)
     assert combined["segments"] == CALLS["segments"] + "c1 c1 0 -1\n"
     assert combined["phones.ctm"] == "c1 1 0.000 0.010 s\n"
     assert "left out spk2gender" in said and not {"spk2gender", "feats.scp"} & combined.keys()
+
+
+def test_swapped_arguments_destroy_nothing(calls, tmp_path):
+    two, one = tmp_path / "two", tmp_path / "one"
+    for _ in range(2):
+        run("steps/subset_data.py", "--count=2", calls, two)
+    run("steps/subset_data.py", "--count=1", two, one)
+    before = contents(two)
+    assert "not made by this script" in refusal("steps/subset_data.py", two, calls)
+    assert f"other inputs ({calls})" in refusal("steps/subset_data.py", one, two)
+    for out in calls, two:
+        assert "not made by this script" in refusal("steps/combine_data.py", "--overwrite=true", one, out)
+    assert (contents(calls), contents(two)) == (CALLS, before)
 
 
 def test_conflicts_are_all_named(calls, tmp_path):

@@ -40,6 +40,8 @@ def names(trials):
         "7 s_A 1\n7 t_B 0\n8 s_A 0\n",
         "1 7 s_A\n0 7 t_B\n0 8 s_A\n",
         "model_id,segment_id,side,key,C1\n7,s,a,target,Y\n7,t,b,nontarget,N\n8,s,A,nontarget,N\n",
+        "7 s_A bonafide target\n7 t_B bonafide nontarget\n8 s_A bonafide nontarget\n",
+        "label,enrollment_wav,test_wav\n1,7,s_A\n0,7,t_B\n0,8,s_A\n",
         "7,s,a,target\n7,t,b,nontarget\n8,s,a,nontarget\n",
         '"model";"test";"label"\n"7";"s_A";"target"\n;;\n7; t_B; nontarget\n8;s_A;nontarget\n',
     ],
@@ -51,7 +53,18 @@ def test_labelled_forms(saved, text):
     assert (trials.model_index.dtype, trials.test_index.dtype, trials.is_target.dtype) == ("i4", "i4", bool)
 
 
-@pytest.mark.parametrize("text", ["7 s_A\n7 t_B\n8 s_A\n", "7 m s.sph:A\n7 m data/t.sph:b\n8 f s:a\n"])
+HEADERS = ["", "model test\n", "modelid\tsegmentid\n", "model-id evaluation-file-id\n", "# enrol test\n"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *(header + "7 s_A\n7 t_B\n8 s_A\n" for header in HEADERS),
+        "Enrollment,Test\n7,s_A\n7,t_B\n8,s_A\n",
+        "modelid segmentid side\n7 s.sph a\n7 t.sph b\n8 s.sph a\n",
+        "7 m s.sph:A\n7 m data/t.sph:b\n8 f s:a\n",
+    ],
+)
 def test_unlabelled_forms(saved, text):
     trials = read_trials(saved(text))
     assert (names(trials), trials.is_target) == ([name for name, _ in CLEAN], None)
@@ -63,6 +76,7 @@ def test_names_that_look_like_another_form(saved):
     assert names(read_trials(saved("1 id1/a/1.wav id2/b/2.wav\n"))) == ["id1/a/1.wav id2/b/2.wav"]
     assert names(read_trials(saved("1 m target\n0 f nontarget\n"))) == ["1 m", "0 f"]
     assert names(read_trials(saved("model a,b target\n"))) == ["model a,b"]
+    assert names(read_trials(saved("model1 test1\nmodel2 test1\n"))) == ["model1 test1", "model2 test1"]
 
 
 @pytest.mark.parametrize(
@@ -86,6 +100,27 @@ def test_names_that_look_like_another_form(saved):
 def test_faults_give_the_line(saved, text, message):
     with pytest.raises(EigenvoxError, match=message):
         read_trials(saved(text))
+
+
+@pytest.mark.parametrize(
+    "line", ["{} {} {attack} {label}", "{} {} alaw ita_tx {attack} {label} notrim eval", "{} {} {label}"]
+)
+def test_spoofs_are_set_aside_and_counted(saved, line):
+    rows = [("z", "f1", "spoof"), ("a", "x", "target"), ("a", "f2", "spoof"), ("b", "x", "nontarget")]
+    lines = (line.format(m, t, attack="A07" if key == "spoof" else "bonafide", label=key) for m, t, key in rows)
+    trials = read_trials(path := saved("\n".join(lines)))
+    assert (names(trials), trials.is_target.tolist(), trials.spoofs) == (["a x", "b x"], [True, False], 2)
+    assert (trials.models, trials.tests, line_numbers(path, [0, 1])) == (["a", "b"], ["x"], [2, 4])
+
+
+def test_every_malformed_line_is_named_and_the_rest_is_read(saved):
+    path, malformed = saved("a x\na y target\nb x targt\n\nb y nontarget\nb\nc x target\n"), {}
+    assert names(read_trials(path, malformed)) == ["a y", "b y", "c x"]
+    assert (list(malformed), line_numbers(path, [0, 1, 2])) == ([1, 3, 6], [2, 5, 7])
+    with pytest.raises(EigenvoxError, match=r"(?s)trials:1: .*trials:3: .*trials:6: "):
+        read_trials(path)
+    with pytest.raises(EigenvoxError, match="and 980 more"):
+        read_trials(saved("a x target\n" + "?\n" * 10**6), {})
 
 
 def test_lines_are_counted_across_blocks(saved):

@@ -8,6 +8,7 @@ import soundfile
 
 import support
 from eigenvox.io.audio import read_utterances
+from eigenvox.io.directories import RECORD
 
 ENVIRONMENT = {**os.environ, "PYTHONPATH": str(support.ROOT / "steps"), "no_proxy": "*"}
 
@@ -45,7 +46,7 @@ def table(path):
 
 
 def contents(folder):
-    return {str(p.relative_to(folder)): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
+    return {str(p.relative_to(folder)): p.read_bytes() for p in folder.rglob("*") if p.is_file() and p.name != RECORD}
 
 
 def pass_stage_0(data):

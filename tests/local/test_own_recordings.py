@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from local.prepared import contents, pass_stage_0, prepare, record, record_m4a, refusal, rows, samples_of, table
-from support import needs
+from support import needs, run
 
 SPEAKERS = ["Ann Lee", "Ann%20Lee", "Ann_Lee", "Zoë", "o'Neil $(date)", "a-b"]
 CALLS = [(f"calls/{n}, {day}.wav", side, f"{side}{n}", day) for n in range(3) for day in "12" for side in "AB"]
@@ -39,7 +39,7 @@ def test_a_folder_with_awkward_names(tmp_path):
 
 
 @needs("ffmpeg")
-def test_m4a_goes_through_ffmpeg_and_unknown_sessions_are_noted(tmp_path):
+def test_m4a_is_read_and_unknown_sessions_are_noted(tmp_path):
     root, out = tmp_path / "it's $HOME", tmp_path / "out"
     said = {f"{speaker}/`x`.m4a": record_m4a(root / speaker / "`x`.m4a") for speaker in "abcd"}
     said |= {f"{speaker}/y.wav": record(root / speaker / "y.wav") for speaker in "abcd"}
@@ -49,6 +49,33 @@ def test_m4a_goes_through_ffmpeg_and_unknown_sessions_are_noted(tmp_path):
     np.testing.assert_equal(heard, {key: samples[:, 0] for key, samples in said.items()})
     assert "no session" in (out / "notes").read_text()
     assert all(model != test for model, test, _ in rows(out / "trials"))
+
+
+@needs("ffmpeg")
+def test_a_set_for_a_trained_model_and_what_is_passed_over(tmp_path):
+    root, out = tmp_path / "in", tmp_path / "out"
+    for name in "Zo\u00eb/1.wav", "Zoe\u0308/2.wav", "Bob/1.wav":
+        record(root / name)
+    for folder in "Cy", "Di":
+        (root / folder).mkdir()
+    run("ffmpeg", "-nostdin", "-i", root / "Bob/1.wav", root / "Cy/1.webm")
+    for name in "Di/1.dss", "Di/2.DSS", "Bob/notes":
+        (root / name).touch()
+    said = prepare("prepare_folder", "--eval-share=1", root, out)
+    assert "not named as audio: 3\n  2 .dss\n  1 with no suffix" in said and "only such files:\n  Di\n" in said
+    assert not (out / "train").exists()
+    assert list(samples_of(out / "test")) == ["Bob/1.wav", "Cy/1.webm", "Zo\u00eb/1.wav", "Zo\u00eb/2.wav"]
+    assert ["Zo\u00eb/1.wav", "Zo\u00eb/2.wav", "target"] in rows(out / "trials")
+
+
+@pytest.mark.parametrize(
+    ("lines", "message"), [(["Ann,1", "ann,2"], "Ann and ann"), (["a,Monday", "a,monday"], "a/Monday and a/monday")]
+)
+def test_names_that_differ_only_in_case(tmp_path, lines, message):
+    for name in "01":
+        record(tmp_path / f"{name}.wav")
+    (tmp_path / "l.csv").write_text("file,speaker,session\n0.wav,{}\n1.wav,{}\n".format(*lines))
+    assert message in refusal("prepare_csv", tmp_path / "l.csv", tmp_path / "out")
 
 
 def test_too_few_speakers_leave_nothing(tmp_path):
@@ -84,9 +111,12 @@ def test_each_speaker_gets_their_side_of_the_call(calls):
         "\ufeff" + sheet("Session;SPEAKER;File;Channel", "{3};{2};{0};{1}", "\r\n") + ";;;\r\n",
         "My calls\n\n" + sheet("file\tchannel\tspeaker\tsession\troom", "{}\t{} \t {}\t{}"),
         sheet().replace(",A,", ",1,").replace(",B,", ",2.0,").replace("calls/", ".\\calls\\"),
+        sheet("wav,side,spk_id,session_id"),
+        sheet("File Name,channel,Speaker ID,session"),
+        sheet("filename,path,channel,speaker,session", 'x.wav,"{}",{},{},{}'),
         sheet() + "calls/._0.wav,A,A0,1\ncalls/notes.txt,,A0,1",
     ],
-    ids=["spreadsheet", "title and tabs", "other spellings", "not audio"],
+    ids=["spreadsheet", "title and tabs", "other spellings", "spk_id", "words", "two file columns", "not audio"],
 )
 def test_a_csv_as_people_save_it(calls, tmp_path, text):
     root, _ = calls

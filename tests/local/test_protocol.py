@@ -4,8 +4,9 @@ import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from corpus import Utterance, key_of, new_directory
+from corpus import Utterance, key_of
 from eigenvox.errors import EigenvoxError
+from eigenvox.io.directories import new_directory
 from protocol import TrialOptions, hold_out, make_protocol
 
 
@@ -88,6 +89,14 @@ def test_a_directory_is_replaced_whole_or_not_at_all(tmp_path):
     with pytest.raises(FileNotFoundError):
         fill(out, "no/such/folder")
     assert sorted(p.name for p in tmp_path.rglob("*")) == [".prepared", "out", "second"]
+
+
+def test_an_edited_output_is_kept(tmp_path):
+    fill(tmp_path, "trials")
+    (tmp_path / "trials").write_text("TRIALS")
+    with pytest.raises(EigenvoxError, match=r"(?s)added or edited.*trials"):
+        fill(tmp_path, "trials")
+    assert (tmp_path / "trials").read_text() == "TRIALS"
 
 
 @pytest.mark.parametrize("ours", [False, True])

@@ -71,7 +71,7 @@ def test_a_damaged_corpus(said, tmp_path, name, old, new, message):
     assert not (tmp_path / "out").exists()
 
 
-def test_only_shorten_goes_through_sph2pipe(tmp_path):
+def test_only_ulaw_shorten_goes_through_sph2pipe(tmp_path):
     record(plain := tmp_path / "plain.sph", 2)
     packed = tmp_path / "it's packed.sph"
     packed.write_bytes(b"NIST_1A\n   1024\nsample_coding -s27 ulaw,embedded-shorten-v2.00\nend_head\n")

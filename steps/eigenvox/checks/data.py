@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from eigenvox.checks.faults import Findings
-from eigenvox.checks.labels import check_labels
+from eigenvox.checks.labels import check_labels, note_case_variants
 from eigenvox.checks.listing import Listing
 from eigenvox.checks.marks import check_phones, check_speech_marks
 from eigenvox.checks.probes import Probe
-from eigenvox.checks.sharing import check_shared_audio, note_shared_speakers
+from eigenvox.checks.sharing import check_shared_audio, note_self_trials, note_shared_speakers
 from eigenvox.checks.trials import Protocol, check_trials
 from eigenvox.checks.utterances import Needs, Part, check_utterances
 
@@ -33,6 +33,7 @@ def check_data(
     evaluation = [part for name, part in parts.items() if name != "train"]
     for name, part in parts.items():
         check_labels(name, part, findings)
+    note_case_variants(parts.values(), findings)
     if train := parts.get("train"):
         check_shared_audio(train, evaluation, findings)
         note_shared_speakers(train, evaluation, findings)
@@ -40,6 +41,8 @@ def check_data(
             check_phones(train, class_maps, findings)
     check_speech_marks(data, parts.values(), findings)
     protocol = check_trials(data, parts["enroll"], parts["test"], findings) if len(evaluation) == 2 else None
+    if protocol:
+        note_self_trials(parts["enroll"], parts["test"], protocol, findings)
     return Checked(parts, protocol)
 
 

@@ -7,7 +7,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from eigenvox.errors import EigenvoxError, listing
+from eigenvox.io.datadir import keyed_by
 from eigenvox.io.files import write_text
+from eigenvox.io.names import composed
 from eigenvox.io.text import read_lines
 
 SHOWN = 30
@@ -17,11 +19,11 @@ class Fault(NamedTuple):
     path: Path
     line: int  # 0 where the whole file is at fault
     text: str
-    curable: bool  # by leaving the offender out
+    curable: bool  # whether fix_data.py can mend it by leaving something out
 
 
 class Table(NamedTuple):
-    """`lines` also holds the keys that a fault kept out of `values`, so that no fault is reported twice."""
+    """A table with the line number of each key. A faulty key is in `lines` only, so it is not also called missing."""
 
     path: Path
     values: dict[str, str]
@@ -42,19 +44,21 @@ class Findings:
 
     @contextmanager
     def reading(self, path: Path) -> Iterator[None]:
-        """Record a reader's error, which names the file itself, and go on."""
+        """Turn an error in reading a file into a fault, and go on. The error already names the file."""
         try:
             yield
         except (EigenvoxError, OSError) as error:
             self.faults.add(Fault(path, 0, str(error), curable=False))
 
     def table(self, path: Path, one_word: bool = False, required: bool = False) -> Table:
-        """A table, empty if the file is absent. A key with two different values has neither."""
+        """Read a table, which is empty if the file is absent. A key with two different values is left out."""
         table = Table(path, {}, {})
         _, values, lines = table
+        is_by_speaker = keyed_by(path.name) == "speaker"
         with self.reading(path):
             for number, line in read_lines(path) if path.exists() else ():
                 key, *rest = line.split(maxsplit=1)
+                key = composed(key) if is_by_speaker else key
                 if lines.setdefault(key, number) != number:
                     self.fault(path, number, f"{key} is listed twice, first on line {lines[key]}")
                     if rest != [values.get(key)]:
@@ -71,7 +75,7 @@ class Findings:
         return table
 
     def write(self, path: Path) -> str:
-        """Write every fault, and return as many as suit a screen, with the first of every file among them."""
+        """Write all the faults to a file. Return a screenful, which has the first few from each faulty file."""
         by_file: dict[Path, list[str]] = {}
         for fault in sorted(self.faults):
             by_file.setdefault(fault.path, []).append(fault.text)

@@ -1,8 +1,11 @@
-"""Speakers, sessions and genders."""
+"""Check the speakers, sessions and genders."""
+
+from collections.abc import Iterable
 
 from eigenvox.checks.faults import Findings, Table, some
 from eigenvox.checks.utterances import Part
 from eigenvox.io.datadir import gender_of
+from eigenvox.io.names import case_variants, composed
 
 
 def check_labels(name: str, part: Part, findings: Findings) -> None:
@@ -12,7 +15,7 @@ def check_labels(name: str, part: Part, findings: Findings) -> None:
         _require_models(part, utt2spk, findings)
     if name == "train":
         if unlabelled := sorted(part.utterances.keys() - utt2spk.lines.keys()):
-            notice = "Training utterances with no speaker train only what needs none"
+            notice = "Training utterances with no speaker are used only for unsupervised training"
             findings.notices.append(f"{notice}: {len(unlabelled)} ({some(unlabelled)}).")
         utt2session = _by_utterance(part, "utt2session", findings).values
         for key, utterance in part.utterances.items():
@@ -26,12 +29,19 @@ def check_labels(name: str, part: Part, findings: Findings) -> None:
         part.utterances = {key: u for key, u in part.utterances.items() if u.speaker not in genderless}
 
 
+def note_case_variants(parts: Iterable[Part], findings: Findings) -> None:
+    if variants := case_variants(speaker for part in parts for speaker in part.speakers):
+        notice = "Speaker names that differ only in case count as different people"
+        findings.notices.append(f"{notice}: {len(variants)} ({some(variants)}).")
+
+
 def _by_utterance(part: Part, name: str, findings: Findings) -> Table:
+    """A table of labels, such as utt2spk. Two Unicode forms of a label are one label."""
     table = findings.table(part.listing.directory / name, one_word=True)
     listed = part.listing.utterances
     for key in table.values.keys() - listed.lines.keys() if listed.lines else ():
         findings.at(table, key, f"{key} is not in {listed.path.name}")
-    return table
+    return table._replace(values={key: composed(label) for key, label in table.values.items()})
 
 
 def _require_models(part: Part, utt2spk: Table, findings: Findings) -> None:

@@ -1,4 +1,4 @@
-"""What a part of the data says that it holds, before any audio or matrix is looked at."""
+"""Read the tables that list the utterances of train/, enroll/ and test/. No audio or matrix is opened yet."""
 
 import gc
 from collections.abc import Iterable
@@ -40,7 +40,7 @@ def read_listings(data: Path, parts: str, use_feats: bool, findings: Findings) -
         raise EigenvoxError(f"--parts takes some of {ALL_PARTS}, not {parts!r}")
     if not data.is_dir():
         raise EigenvoxError(f"{data} is not a directory: it should hold {', '.join(names)} and trials")
-    gc.disable()  # millions of small records, and no cycles among them
+    gc.disable()  # The collector would keep walking millions of small records, which hold no cycles.
     return {name: _read_listing(data / name, use_feats, findings) for name in PARTS if name in names}
 
 

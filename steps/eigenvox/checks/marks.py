@@ -1,4 +1,4 @@
-"""Speech marks and phones, cut to the utterances that they belong to."""
+"""Check speech.ctm and the phone alignments, and give each utterance its own marks."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -16,7 +16,7 @@ Sides = dict[str, tuple[str, int]]  # the file and channel under which a CTM kno
 
 
 def check_speech_marks(data: Path, parts: Iterable[Part], findings: Findings) -> None:
-    """A part's own speech.ctm wins over the one at the top, utterance by utterance."""
+    """An utterance takes its marks from the speech.ctm of its own part, or else from the one at the top."""
     common = data / "speech.ctm"
     common_tracks = _read(common, findings) if common.exists() else {}
     is_used = False
@@ -68,12 +68,12 @@ def _check_classes(tracks: Tracks, path: Path, findings: Findings) -> None:
 def _cut_own(path: Path, tracks: Tracks, part: Part, findings: Findings) -> dict[str, list[Span]]:
     listing, sides = part.listing, _sides(part, findings)
     files = {file for file, _ in sides.values()}
-    strangers = sorted(tracks.keys() - listing.utterances.lines.keys() - listing.sources.lines.keys() - files)
-    if strangers and len(strangers) == len(tracks) and listing.utterances.lines:
-        findings.fault(path, 0, f"none of its names ({some(strangers)}) is an utterance or a recording")
-    elif strangers:
+    unknown = sorted(tracks.keys() - listing.utterances.lines.keys() - listing.sources.lines.keys() - files)
+    if unknown and len(unknown) == len(tracks) and listing.utterances.lines:
+        findings.fault(path, 0, f"none of its names ({some(unknown)}) is an utterance or a recording")
+    elif unknown:
         name = f"{listing.directory.name}/{path.name}"
-        findings.notices.append(f"Unknown names in {name} are ignored: {len(strangers)} ({some(strangers)}).")
+        findings.notices.append(f"Unknown names in {name} are ignored: {len(unknown)} ({some(unknown)}).")
     return _cut(tracks, part, sides, findings)
 
 

@@ -27,7 +27,7 @@ PART_FILES = (
 
 
 def write_checked(out: Path, checked: Checked, notices: list[str]) -> None:
-    """The summary comes last, so its presence says that the rest is whole."""
+    """Write the tables, and last summary.json, whose presence shows that they are complete."""
     parts, protocol = checked
     if protocol:
         _name_as_in_trials(parts["test"], protocol.tests)
@@ -60,7 +60,7 @@ def write_checked(out: Path, checked: Checked, notices: list[str]) -> None:
 
 
 def write_protocol(out: Path, protocol: Protocol) -> list[Path]:
-    """The usable trials, and each condition that has some."""
+    """Write the usable trials, and each condition that has any left."""
     usable = protocol.usable
     lists = {out / "trials": usable} | {
         out / "conditions" / name: rows[usable[rows]] for name, rows in protocol.conditions.items()
@@ -85,7 +85,7 @@ def _source_tables(part: Part) -> Tables:
 
 
 def _name_as_in_trials(test: Part, keys: Mapping[str, str]) -> None:
-    """Scores then carry the names that the user wrote, and no later step has to translate."""
+    """Rename the test utterances as the trial list spells them, so that no later step has to translate."""
 
     def renamed(table: dict[str, Any]) -> dict[str, Any]:
         untried = {key: table[key] for key in table.keys() - keys.values()}
@@ -113,7 +113,7 @@ def _tables(name: str, part: Part) -> Tables:
 
 
 def _source_hash(u: Utterance) -> str:
-    source = u.source if u.probe.rate else ""  # a matrix is known by its content, wherever it lies
+    source = u.source if u.probe.rate else ""  # A matrix is identified by its content, not by its archive.
     return short_hash(f"{source} {u.start:.6f} {u.end:.6f} {u.channel} {u.probe.stamp} {u.vad_stamp}".encode())
 
 

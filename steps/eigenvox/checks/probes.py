@@ -1,4 +1,4 @@
-"""The slow part of the checks, which fans out: look at each recording or matrix once."""
+"""Open each recording or matrix once. This is the slow part of the checks, so it runs as parallel jobs."""
 
 import hashlib
 import json
@@ -9,24 +9,28 @@ from typing import NamedTuple
 import numpy as np
 
 from eigenvox.errors import EigenvoxError
-from eigenvox.io.audio import probe
+from eigenvox.io.containers import archived_size
 from eigenvox.io.files import read_json, write_text
+from eigenvox.io.recordings import open_entry
 from eigenvox.io.scripts import Fetcher, Location
-from eigenvox.io.sources import named_files
+from eigenvox.io.sources import named_files, split_offset
 from eigenvox.sizes import FRAMES_A_SECOND
 
 SAMPLED_BYTES = 4096
 
 
 class Probe(NamedTuple):
+    """What one recording or matrix holds, or why it cannot be read."""
+
     error: str = ""
     seconds: float = 0
-    fingerprint: str = ""  # equal for copies, and seldom otherwise
-    stamp: str = ""  # changes when the content may have
+    fingerprint: str = ""  # a hash of a little of the content, to find copies quickly
+    stamp: str = ""  # a hash that changes whenever the content may have changed
     rate: int = 0
     channels: int = 1
     distinct_channels: bool = False
     dim: int = 0  # of a matrix; 0 for audio and for a vector
+    default_channel: int = 1  # the channel that holds the only sound; 0 if the user has to choose
 
 
 def short_hash(content: bytes) -> str:
@@ -42,11 +46,12 @@ def probe_source(source: str, is_audio: bool) -> Probe:
 
 
 def _probe_audio(source: str) -> Probe:
-    info = probe(source)
-    files = list(map(Path, named_files(source)))
+    with open_entry(source) as recording:
+        (default, distinct), seconds = recording.comparison, recording.seconds
+    files, offset = list(map(Path, named_files(source))), split_offset(source)[1]
     stamp = short_hash(repr([(s.st_size, s.st_mtime_ns) for s in map(Path.stat, files)]).encode())
-    fingerprint = short_hash(b"".join(map(_sample, files)) or " ".join(source.split()).encode())
-    return Probe("", info.seconds, fingerprint, stamp, info.rate, info.channels, bool(info.distinct_channels))
+    fingerprint = short_hash(b"".join(_sample(file, offset) for file in files) or " ".join(source.split()).encode())
+    return Probe("", seconds, fingerprint, stamp, recording.rate, recording.channels, distinct, 0, default)
 
 
 def _probe_array(source: str) -> Probe:
@@ -60,11 +65,14 @@ def _probe_array(source: str) -> Probe:
     return Probe("", len(array) / FRAMES_A_SECOND, content, content, dim=dim)
 
 
-def _sample(file: Path) -> bytes:
-    size = file.stat().st_size
+def _sample(file: Path, offset: int | None) -> bytes:
+    """A file's size and some bytes from its middle. A WAV in an archive gives the same as its own file would."""
     with file.open("rb") as stream:
-        stream.seek(size // 2)
-        return str(size).encode() + stream.read(SAMPLED_BYTES)
+        size = file.stat().st_size
+        if offset is not None:
+            size = archived_size(stream, offset)
+        stream.seek((offset or 0) + size // 2)
+        return str(size).encode() + stream.read(min(SAMPLED_BYTES, size - size // 2))
 
 
 def write_probes(path: Path, probes: dict[str, Probe]) -> None:

@@ -1,4 +1,4 @@
-"""Write what passed the checks as a --data directory, and account for the rest."""
+"""Write what passed the checks as a --data directory, and list what was dropped."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -25,32 +25,32 @@ def refuse_incurable(checked: Checked, findings: Findings) -> None:
         raise EigenvoxError(f"nothing would be left of {some(emptied) or 'the trials'}:{listing(texts)}")
 
 
-def write_repaired(out: Path, checked: Checked, findings: Findings) -> Iterator[str]:
-    """Yields the lines of the account."""
-    dropped = out / "dropped"
+def write_repaired(folder: Path, out: Path, checked: Checked, findings: Findings) -> Iterator[str]:
+    """Fill the empty `folder`, which will be renamed to `out`. Yield the lines of a summary for the user."""
+    dropped, shown = folder / "dropped", out / "dropped"
     repaired = {name: _repaired(part, findings) for name, part in checked.parts.items()}
-    for leftover in [*dropped.glob("*"), *out.glob("conditions/*")]:
-        leftover.unlink()
     if findings.faults:
-        yield f"faults: {len(findings.faults)}, all in {dropped / 'faults.txt'}" + findings.write(
-            dropped / "faults.txt"
-        )
+        yield f"faults: {len(findings.faults)}, all in {shown / 'faults.txt'}" + findings.write(dropped / "faults.txt")
     for name, part in checked.parts.items():
-        write_data_dir(out / name, repaired[name])
+        write_data_dir(folder / name, repaired[name])
         listed = part.listing.utterances.lines
         lost = sorted(listed.keys() - part.utterances.keys())
         if lost:
             write_table(dropped / name, dict.fromkeys(lost, ""))
-        yield _account(f"{name} utterances", len(lost), len(listed), dropped / name)
+        yield _account(f"{name} utterances", len(lost), len(listed), shown / name)
     if protocol := checked.protocol:
-        written = write_protocol(out, protocol)
+        written = write_protocol(folder, protocol)
         unusable = ~protocol.usable
-        yield _account("trials", int(unusable.sum()), len(unusable), dropped / "trials")
+        yield _account("trials", int(unusable.sum()), len(unusable), shown / "trials")
+        for count, kind in (protocol.malformed, "malformed"), (protocol.trials.spoofs, "spoof"):
+            if count:
+                yield f"dropped the {kind} lines of the trial list: {count}"
         if unusable.any():
             write_trials(dropped / "trials", select(protocol.trials, unusable))
+        if unusable.any() or protocol.malformed:
             yield "Results on this copy are not comparable with results on the whole trial list."
         for name in protocol.conditions:
-            if out / "conditions" / name not in written:
+            if folder / "conditions" / name not in written:
                 yield f"dropped the condition {name}, which has no trials left"
 
 

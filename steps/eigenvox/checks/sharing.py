@@ -1,49 +1,77 @@
-"""Training data that the evaluation also uses."""
+"""Find what would flatter the results: audio or speakers shared with training, and trials of audio against itself."""
 
 import hashlib
-from collections.abc import Collection, Hashable
+from collections.abc import Callable, Collection, Hashable
 from functools import cache
+
+import numpy as np
 
 from eigenvox.checks.faults import Findings, some
 from eigenvox.checks.timeline import Timeline
+from eigenvox.checks.trials import Protocol
 from eigenvox.checks.utterances import Part, Utterance
 from eigenvox.frontend.timing import Span
-from eigenvox.io.recordings import open_recording
+from eigenvox.io.recordings import open_entry
+from eigenvox.io.trials import Trials, rows_of
+
+Appearance = tuple[str, float]
+
+
+class Overlaps:
+    """Some utterances, indexed to find those that may hold the same audio as another."""
+
+    def __init__(self, utterances: dict[str, Utterance], others: Collection[Utterance]) -> None:
+        suspected = set(map(_appearance, others))
+        spans: dict[Appearance, list[Span]] = {}
+        for key, utterance in utterances.items():
+            if (appearance := _appearance(utterance)) in suspected:
+                spans.setdefault(appearance, []).append(Span(utterance.start, utterance.end, key))
+        self.timelines = {appearance: Timeline(found) for appearance, found in spans.items()}
+
+    def suspects(self, utterance: Utterance) -> list[str]:
+        """The keys of those that overlap it in time, in a recording that looks like its own."""
+        timeline = self.timelines.get(_appearance(utterance))
+        return [s.label for s in timeline.cut(utterance.start, utterance.end - utterance.start)] if timeline else []
 
 
 def check_shared_audio(train: Part, evaluation: Collection[Part], findings: Findings) -> None:
-    """The fault is the training utterance's, so that a repair costs no trial."""
-    suspected = _looks(train) & set().union(*map(_looks, evaluation))
+    """The training utterance is the one at fault, so that fix_data.py drops no trial."""
+    digest = cache(_digest)
+    for part in evaluation:
+        overlaps = Overlaps(part.utterances, train.utterances.values())
+        path, _, lines = part.listing.utterances
+        for key, utterance in list(train.utterances.items()) if overlaps.timelines else ():
+            copies = (k for k in overlaps.suspects(utterance) if _is_same(utterance, part.utterances[k], digest))
+            if copy := next(copies, None):
+                problem = f"{key} shares its audio with {copy} ({path}:{lines[copy]}): leave it out of training"
+                findings.at(train.listing.utterances, key, problem)
+                del train.utterances[key]
+
+
+def note_self_trials(enroll: Part, test: Part, protocol: Protocol, findings: Findings) -> None:
+    """Count the trials whose test audio is also among the model's enrolment audio."""
+    trials, overlaps = protocol.trials, Overlaps(enroll.utterances, test.utterances.values())
+    if not overlaps.timelines:
+        return
+    models_of: dict[str, list[int]] = {}
+    for model, name in enumerate(trials.models):
+        for key in protocol.models.get(name, ()):
+            models_of.setdefault(key, []).append(model)
+    tested = [test.utterances.get(protocol.tests[name]) for name in trials.tests]
     suspects = [
-        (part, key, utterance)
-        for part in (*evaluation, train)
-        for key, utterance in part.utterances.items()
-        if _look(utterance) in suspected
+        (model, place, enroll.utterances[key], utterance)
+        for place, utterance in enumerate(tested)
+        if utterance
+        for key in overlaps.suspects(utterance)
+        for model in models_of.get(key, ())
     ]
-    names: dict[Hashable, set[str]] = {}
-    for _, _, utterance in suspects:
-        names.setdefault(_look(utterance), set()).add(utterance.source)
-    content = cache(_content)
-
-    def identity(utterance: Utterance) -> Hashable:
-        look, probe = _look(utterance), utterance.probe
-        channel = utterance.channel if probe.distinct_channels else 1
-        is_certain = len(names[look]) == 1 or not probe.rate  # A matrix's fingerprint covers all of it.
-        return (look, channel) if is_certain else content(utterance.source, channel)
-
-    held_out: dict[Hashable, list[Span]] = {}
-    for part, key, utterance in suspects:
-        if part is not train:
-            path, _, lines = part.listing.utterances
-            span = Span(utterance.start, utterance.end, f"{key} ({path}:{lines[key]})")
-            held_out.setdefault(identity(utterance), []).append(span)
-    timelines = {audio: Timeline(spans) for audio, spans in held_out.items()}
-    for part, key, utterance in suspects:
-        timeline = timelines.get(identity(utterance)) if part is train else None
-        if timeline and (shared := timeline.cut(utterance.start, utterance.end - utterance.start)):
-            problem = f"{key} shares its audio with {shared[0].label}: leave it out of training"
-            findings.at(train.listing.utterances, key, problem)
-            del train.utterances[key]
+    model_index, test_index = np.array([suspect[:2] for suspect in suspects], np.int32).reshape(-1, 2).T
+    rows = rows_of(Trials(trials.models, trials.tests, model_index, test_index, None), trials)
+    digest = cache(_digest)
+    found = {row for row, (*_, a, b) in zip(rows, suspects, strict=True) if row >= 0 and _is_same(a, b, digest)}
+    if names := [trials.name(row) for row in sorted(found)]:
+        notice = "Trials that test a model on its own enrolment audio flatter the results"
+        findings.notices.append(f"{notice}: {len(names)} ({some(names)}).")
 
 
 def note_shared_speakers(train: Part, evaluation: Collection[Part], findings: Findings) -> None:
@@ -52,17 +80,25 @@ def note_shared_speakers(train: Part, evaluation: Collection[Part], findings: Fi
         findings.notices.append(f"{notice}: {len(shared)} ({some(shared)}).")
 
 
-def _look(utterance: Utterance) -> tuple[str, float]:
+def _appearance(utterance: Utterance) -> Appearance:
+    """Equal for copies of a recording, and seldom otherwise."""
     return utterance.probe.fingerprint, utterance.probe.seconds
 
 
-def _looks(part: Part) -> set[tuple[str, float]]:
-    return set(map(_look, part.utterances.values()))
+def _is_same(first: Utterance, second: Utterance, digest: Callable[[str, int], Hashable]) -> bool:
+    """Whether two utterances whose recordings look alike come from the same channel of the same audio."""
+    if first.source == second.source or not first.probe.rate:  # A matrix's fingerprint covers all of it.
+        return _channel(first) == _channel(second)
+    return digest(first.source, _channel(first)) == digest(second.source, _channel(second))
 
 
-def _content(source: str, channel: int) -> bytes:
+def _channel(utterance: Utterance) -> int:
+    return (utterance.channel or utterance.probe.default_channel) if utterance.probe.distinct_channels else 1
+
+
+def _digest(source: str, channel: int) -> bytes:
     digest = hashlib.sha256()
-    with open_recording(source) as recording:
+    with open_entry(source) as recording:
         for block in recording.blocks():
             digest.update(block[:, channel - 1].tobytes())
     return digest.digest()

@@ -1,4 +1,4 @@
-"""Find the spans that meet a stretch of time without a walk through them all."""
+"""Find the spans that overlap an interval of time, by binary search."""
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
@@ -15,7 +15,7 @@ class Timeline:
         self.reach = list(accumulate((span.end for span in self.spans), max))
 
     def cut(self, start: float, length: float) -> list[Span]:
-        """The parts of spans within the stretch, timed from its start."""
+        """The parts of spans within the interval, timed from its start."""
         spans = self.spans[bisect_right(self.reach, start) : bisect_left(self.spans, (start + length,))]
         if start:
             spans = [Span(max(first - start, 0), end - start, label) for first, end, label in spans]

@@ -1,6 +1,7 @@
-"""The trial list and its conditions."""
+"""Check the trial list and its conditions."""
 
 import re
+import unicodedata
 from collections.abc import Container, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -10,6 +11,7 @@ import numpy as np
 from eigenvox.arrays import Array
 from eigenvox.checks.faults import Findings
 from eigenvox.checks.utterances import Part
+from eigenvox.io.names import composed
 from eigenvox.io.text import invert
 from eigenvox.io.trials import Trials, line_numbers, read_trials, rows_of
 
@@ -21,15 +23,20 @@ class Protocol(NamedTuple):
     tests: dict[str, str]  # from the name in the trials to the key in test/
     usable: Array  # for each trial, whether it passed the checks
     conditions: dict[str, Array]  # rows of the trials
+    malformed: int  # how many lines of the list could not be read
 
 
 def check_trials(data: Path, enroll: Part, test: Part, findings: Findings) -> Protocol | None:
     path = data / "trials"
-    if (trials := _read(path, findings)) is None:
+    malformed: dict[int, str] = {}
+    if (trials := _read(path, malformed, findings)) is None:
         return None
+    if trials.spoofs:
+        findings.notices.append(f"Spoof trials are set aside, and not scored: {trials.spoofs}.")
     models = invert({key: utterance.speaker for key, utterance in enroll.utterances.items()})
     enrolled, tested = (part.listing.utterances.lines for part in (enroll, test))
-    singles = {name: _key(name, enrolled) for name in trials.models if name not in enroll.speakers}
+    singles = {name: _key(name, enrolled) for name in trials.models if composed(name) not in enroll.speakers}
+    models |= {name: models[composed(name)] for name in trials.models if composed(name) in models}
     models |= {name: [key] for name, key in singles.items() if key in enroll.utterances}
     tests = {name: _key(name, tested) for name in trials.tests}
     if enroll.speakers:
@@ -46,13 +53,16 @@ def check_trials(data: Path, enroll: Part, test: Part, findings: Findings) -> Pr
         findings.notices.append("All trials have the same label, so no error rate can be measured.")
     files = sorted(file for file in data.glob("conditions/[!.]*") if not file.is_dir())
     conditions = {file.name: _check_condition(file, trials, findings) for file in files}
-    return Protocol(path, trials, models, tests, usable, conditions)
+    return Protocol(path, trials, models, tests, usable, conditions, len(malformed))
 
 
-def _read(path: Path, findings: Findings) -> Trials | None:
+def _read(path: Path, malformed: dict[int, str], findings: Findings) -> Trials | None:
     with findings.reading(path):
         if path.exists():
-            return read_trials(path)
+            trials = read_trials(path, malformed)
+            for line, message in malformed.items():
+                findings.fault(path, line, message)
+            return trials
         findings.fault(path, 0, "the file is missing", curable=False)
     return None
 
@@ -62,7 +72,9 @@ def _key(name: str, keys: Container[str]) -> str:
     if name in keys:
         return name
     stem = re.sub(r"\.(wav|flac|m4a|mp3|ogg|opus|sph)$", "", name, flags=re.IGNORECASE)
-    return next((key for key in (stem, stem.replace("/", "-")) if key in keys), "")
+    spellings = (name, stem, stem.replace("/", "-"))
+    forms = (form for s in spellings for form in (s, composed(s), unicodedata.normalize("NFD", s)))
+    return next((key for key in forms if key in keys), "")
 
 
 def _report_unknown(
@@ -90,7 +102,7 @@ def _pairs(trials: Trials) -> Array:
 
 
 def _check_repeats(path: Path, trials: Trials, findings: Findings) -> Array:
-    """Which trials no other line contradicts."""
+    """For each trial, whether it is usable: the same pair is not also listed with the other label."""
     ordered = _pairs(trials)
     ordered.sort()
     repeats = ordered[1:][ordered[1:] == ordered[:-1]]
@@ -106,11 +118,11 @@ def _check_repeats(path: Path, trials: Trials, findings: Findings) -> Array:
 
 
 def _check_condition(path: Path, trials: Trials, findings: Findings) -> Array:
-    if (subset := _read(path, findings)) is None:
+    if (subset := _read(path, {}, findings)) is None:
         return np.zeros(0, int)
     rows = rows_of(subset, trials)
-    strangers = np.flatnonzero(rows < 0)
-    _report(path, strangers, _named(subset, strangers, "is not in the trial list"), findings)
+    unlisted = np.flatnonzero(rows < 0)
+    _report(path, unlisted, _named(subset, unlisted, "is not in the trial list"), findings)
     if subset.is_target is not None and trials.is_target is not None:
         differing = np.flatnonzero((rows >= 0) & (subset.is_target != trials.is_target[rows]))
         _report(path, differing, _named(subset, differing, "has the other label in the trial list"), findings)

@@ -1,28 +1,31 @@
-"""Hold a part's listing to what its sources really hold."""
+"""Check the utterances that train/, enroll/ or test/ lists against the audio or features themselves."""
 
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Annotated
 
-from eigenvox.checks.faults import Findings, Table
+from eigenvox.checks.faults import Findings, Table, some
 from eigenvox.checks.listing import Listing
 from eigenvox.checks.probes import Probe
 from eigenvox.errors import EigenvoxError
 from eigenvox.frontend.timing import Span
-from eigenvox.io.audio import CHOOSE_CHANNEL
+from eigenvox.io.channels import CHOOSE_CHANNEL
+from eigenvox.io.recordings import LOWEST_UPSAMPLED_RATE
 from eigenvox.io.segments import OVERSHOOT_SECONDS, Segment
 from eigenvox.options import Range
 from eigenvox.sizes import FRAMES_A_SECOND
+
+IN_SEGMENTS = "with A or B as the fifth field of `segments`"
 
 
 @dataclass(frozen=True)
 class Needs:
     """What the experiment asks of the data."""
 
-    channel: Annotated[int, "the channel, from 1, where segments name none; 0 is no choice", Range(0)] = 0
-    sample_rate: Annotated[int, "audio below this rate is a fault; 0 accepts any", Range(0)] = 0
-    use_feats: Annotated[bool, "take feats.scp even where there is a wav.scp"] = False
+    channel: Annotated[int, "the channel to read, from 1, unless segments names one; 0: none", Range(0)] = 0
+    sample_rate: Annotated[int, "training audio below this rate is a fault; 0: any rate", Range(0)] = 0
+    use_feats: Annotated[bool, "read feats.scp even if there is a wav.scp"] = False
 
 
 @dataclass(slots=True)
@@ -32,7 +35,7 @@ class Utterance:
     segment: Segment | None
     start: float
     end: float
-    channel: int  # the chosen one; 0 where there is no choice
+    channel: int  # from 1; 0 if none was chosen
     vad: str = ""
     vad_stamp: str = ""
     speaker: str = ""
@@ -41,9 +44,11 @@ class Utterance:
 
 @dataclass
 class Part:
+    """One of train/, enroll/ and test/."""
+
     listing: Listing
-    utterances: dict[str, Utterance]  # those that can be used
-    speakers: set[str] = field(default_factory=set)  # all that are named
+    utterances: dict[str, Utterance]  # only those that passed the checks
+    speakers: set[str] = field(default_factory=set)  # everyone in utt2spk, even with no usable utterance
     genders: dict[str, str] = field(default_factory=dict)
     alignments: dict[str, dict[str, list[Span]]] = field(default_factory=dict)  # by file name
 
@@ -70,15 +75,27 @@ def check_utterances(listing: Listing, probes: Mapping[str, Probe], needs: Needs
             utterances = _with_vad(utterances, sources, vad, marks, findings)
         return Part(listing, utterances)
 
-    for key, probe in list(readable.items()):
-        if probe.rate < needs.sample_rate:
-            problem = f"{key} is sampled at {probe.rate} Hz, below the {needs.sample_rate} Hz asked for"
-            findings.at(sources, key, f"{problem}: set --sample-rate {probe.rate}, or leave it out")
-            del readable[key]
-    return Part(listing, _cuts(listing, readable, needs.channel, findings))
+    readable = _check_rates(listing, readable, needs.sample_rate, findings)
+    return Part(listing, _cut_recordings(listing, readable, needs.channel, findings))
 
 
-def _cuts(listing: Listing, readable: dict[str, Probe], default: int, findings: Findings) -> dict[str, Utterance]:
+def _check_rates(listing: Listing, probes: dict[str, Probe], rate: int, findings: Findings) -> dict[str, Probe]:
+    """The recordings whose rate will do. Training on upsampled audio would spoil the model, but scoring it is fine."""
+    part = listing.directory.name
+    lowest = rate if part == "train" else min(rate, LOWEST_UPSAMPLED_RATE)
+    for key, probe in probes.items():
+        if probe.rate < lowest:
+            problem = f"{key} is sampled at {probe.rate} Hz, below the {lowest} Hz that is needed"
+            findings.at(listing.sources, key, f"{problem}: set --sample-rate {probe.rate}, or leave it out")
+    if upsampled := [key for key, probe in probes.items() if lowest <= probe.rate < rate]:
+        notice = f"Recordings in {part}/ that are upsampled to {rate} Hz may score worse than the others"
+        findings.notices.append(f"{notice}: {len(upsampled)} ({some(upsampled)}).")
+    return {key: probe for key, probe in probes.items() if probe.rate >= lowest}
+
+
+def _cut_recordings(
+    listing: Listing, readable: dict[str, Probe], default: int, findings: Findings
+) -> dict[str, Utterance]:
     utterances = {}
     entries: Mapping[str, Segment | None] = listing.segments or {}
     for key, segment in (dict.fromkeys(readable) if listing.segments is None else entries).items():
@@ -92,8 +109,8 @@ def _cuts(listing: Listing, readable: dict[str, Probe], default: int, findings: 
         elif channel > probe.channels:
             problem = f"{key} needs channel {channel}, but its audio has only {probe.channels}"
             findings.at(listing.utterances, key, f"{problem} (--channel counts from 1, segments from 0)")
-        elif probe.distinct_channels and not channel:
-            findings.at(listing.utterances, key, f"{key}: {CHOOSE_CHANNEL}", curable=False)
+        elif not channel and not probe.default_channel:
+            findings.at(listing.utterances, key, f"{key}: {CHOOSE_CHANNEL}, or {IN_SEGMENTS}", curable=False)
         else:
             end = probe.seconds if end < 0 else min(end, probe.seconds)
             utterances[key] = Utterance(listing.sources.values[recording], probe, segment, start, end, channel)

@@ -49,7 +49,7 @@ def read_alignments(path: Path) -> dict[str, list[Span]]:
 
 
 def read_tracks(path: Path, report: Report = refuse) -> Tracks:
-    """As `read_alignments`, with channels apart. Bad lines go to `report` and are left out."""
+    """As `read_alignments`, but keeping each channel separate. Bad lines go to `report` and are left out."""
     tracks: Tracks = {}
     for file in sorted(path.rglob("*")) if path.is_dir() else [path]:
         if file.suffix.lower() in (*HTK_SUFFIXES, ".mlf"):
@@ -121,7 +121,7 @@ def write_ctm(path: Path, alignments: Mapping[str, Iterable[Span]]) -> None:
 
 
 def ctm_lines(key: str, spans: Iterable[Span]) -> list[str]:
-    """In order of time, to the millisecond. Spans that touch still touch when read back."""
+    """CTM lines in order of time, rounded to the millisecond. Spans that touch still touch when read back."""
     head = f"{key} {ONLY_CHANNEL}"
     return [
         f"{head} {_seconds(first := round(start * 1000))} {_seconds(round(end * 1000) - first)} {label}\n"
@@ -150,7 +150,7 @@ def read_class_map(path: Path) -> dict[str, str]:
 
 
 def class_of(label: str, class_map: Mapping[str, str]) -> str:
-    """The class of the label itself, or else without its word position, or else without its stress too."""
+    """The class of a phone. The label is tried as written, then without its word position, then without its stress."""
     bare = re.sub(r"_[BIES]$", "", label)
     for form in (label, bare, re.sub(r"[012]$", "", bare)):
         if form in class_map:

@@ -1,98 +1,193 @@
-"""Audio as mono float32 samples on Kaldi's 16-bit scale. Channels count from 1, and 0 is no choice."""
+"""Audio as mono float32 samples on Kaldi's 16-bit scale, whole or a block at a time.
 
-from collections.abc import Iterator
+Channels count from 1, and 0 means that none is chosen. Calls share nothing, so threads may make them at once.
+"""
+
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from itertools import chain
 from pathlib import Path
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
 from eigenvox.arrays import Array
 from eigenvox.errors import EigenvoxError
+from eigenvox.io.decoders import BLOCK_SAMPLES
 from eigenvox.io.files import atomic, digest
-from eigenvox.io.recordings import differ, open_recording
-from eigenvox.io.segments import OVERSHOOT_SECONDS, Segment, format_segment, parse_segment
+from eigenvox.io.recordings import Audio, Recording, open_entry, open_recording
+from eigenvox.io.segments import OVERSHOOT_SECONDS, Segment, parse_segment
 from eigenvox.io.sources import file_states, is_slow_to_decode
+from eigenvox.io.spool import temporary_file
 from eigenvox.io.text import read_lines, read_table
 
-__all__ = [
-    "CHOOSE_CHANNEL",
-    "AudioInfo",
-    "Segment",
-    "format_segment",
-    "load_file",
-    "parse_segment",
-    "probe",
-    "read_utterances",
-]
+__all__ = ["Audio", "Sound", "Utterance", "load_audio", "open_audio", "read_utterances", "stream_utterances"]
 
-CHOOSE_CHANNEL = (
-    "its channels differ, and may hold different speakers: choose one with --channel 1 or --channel 2, "
-    "or with A or B as the fifth field of `segments`"
-)
+MOST_SAMPLES_IN_MEMORY = 2**23
 
 
-class AudioInfo(NamedTuple):
-    rate: int
-    channels: int
-    seconds: float
-    distinct_channels: bool
+class Sound:
+    """One channel of a recording, which can be read many times and at any rate."""
+
+    def __init__(self, recording: Recording, channel: int) -> None:
+        self.name, self.native_rate = recording.name, recording.rate
+        self._recording, self._channel = recording, recording.choose(_unless_mono(channel, recording))
+
+    @property
+    def seconds(self) -> float:
+        return self._recording.seconds
+
+    def blocks(self, rate: int) -> Iterator[Array]:
+        """A short recording is one block. Damage in a long one may raise EigenvoxError after some blocks."""
+        return self._recording.mono(rate, self._channel)
+
+    def samples(self, rate: int) -> Array:
+        return _joined(self.blocks(rate))
 
 
-def load_file(path: Path, rate: int, channel: int = 0) -> Array:
-    """The name is never run as a command."""
-    samples, native_rate = _decode(Path(path))
-    try:
-        return _mono(samples, native_rate, rate, channel if samples.shape[1] > 1 else 1)
-    except EigenvoxError as error:
-        raise EigenvoxError(f"{path}: {error}") from None
+@contextmanager
+def open_audio(audio: Audio, channel: int = 0) -> Iterator[Sound]:
+    """Open a path, bytes, a binary file object or (samples, rate). A string is never run as a command."""
+    with open_recording(audio) as recording:
+        yield Sound(recording, channel)
 
 
-def probe(source: str, channel: int = 0) -> AudioInfo:
-    """Check a wav.scp value as cheaply as can be. Channels are compared only if none is chosen."""
-    with open_recording(source) as recording:
-        several = recording.channels > 1
-        if several:
-            _check_channel(channel, recording.channels)
-        distinct = several and not channel and any(map(differ, recording.blocks()))
-        return AudioInfo(recording.rate, recording.channels, recording.frames / recording.rate, distinct)
+def load_audio(audio: Audio, rate: int, channel: int = 0) -> Array:
+    """All the samples, at `rate`, of anything that `open_audio` takes."""
+    with open_audio(audio, channel) as sound:
+        return sound.samples(rate)
+
+
+class SamplesOnDisk:
+    """Raw float32 samples, to be sliced like an array. A memory map would count as the job's memory."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self.file, self.length = file, file.seek(0, 2) // 4
+
+    def __len__(self) -> int:
+        return self.length
+
+    def __getitem__(self, part: slice) -> Array:
+        self.file.seek(4 * part.start)
+        return np.fromfile(self.file, np.float32, part.stop - part.start)
+
+
+class Utterance(NamedTuple):
+    """A range of a decoded channel. It can be read until the next utterance is asked for."""
+
+    channel: Array | SamplesOnDisk
+    start: int
+    length: int
+    is_shared: bool  # with other segments, which may overlap it
+
+    def blocks(self) -> Iterator[Array]:
+        """A short utterance is one block."""
+        stop = self.start + self.length
+        for start in range(self.start, stop, BLOCK_SAMPLES) or [self.start]:
+            yield self._read(start, min(start + BLOCK_SAMPLES, stop))
+
+    def samples(self) -> Array:
+        return self._read(self.start, self.start + self.length)
+
+    def _read(self, start: int, stop: int) -> Array:
+        return self.channel[start:stop].copy() if self.is_shared else self.channel[start:stop]
 
 
 def read_utterances(
     wav_scp: Path, segments: Path | None, rate: int, channel: int, faults: list[str], cache: Path | None = None
 ) -> Iterator[tuple[str, Array]]:
-    """Utterances, a recording at a time. Those that cannot be read are described in `faults`.
+    """As `stream_utterances`, with each utterance's samples in one array."""
+    for key, utterance in stream_utterances(wav_scp, segments, rate, channel, faults, cache):
+        yield key, utterance.samples()
 
-    What is slow to decode is kept in the directory `cache`, for the next reader.
+
+def stream_utterances(
+    wav_scp: Path, segments: Path | None, rate: int, channel: int, faults: list[str], cache: Path | None = None
+) -> Iterator[tuple[str, Utterance]]:
+    """The utterances, grouped by recording. Those that cannot be read are left out, and described in `faults`.
+
+    A recording is decoded before its utterances are given out, so reading them cannot fail. A long one waits in a
+    temporary file. One that is slow to decode is kept in the directory `cache`, for the next reader.
     """
     sources = read_table(wav_scp)
     for recording, parts in _by_recording(segments, sources, faults).items():
-        source, wanted = sources.get(recording, ""), {part.channel for part in parts}
-        kept = {}
-        if cache and is_slow_to_decode(source):
-            state = [source, file_states([source]), rate, channel]
-            kept = {side: cache / f"{digest([state, side])}.npy" for side in wanted}
-        sides = {side: np.load(path) for side, path in kept.items() if path.exists()}
+        if source := sources.get(recording):
+            with ExitStack() as stack:
+                yield from _cut_all(_Entry(source, rate, channel, cache, stack), parts, faults)
+        else:
+            faults += [f"{part.utterance}: {wav_scp} names no audio for {recording}" for part in parts]
+
+
+class _Entry(NamedTuple):
+    """A value of wav.scp, and how to read it."""
+
+    source: str
+    rate: int
+    channel: int  # for the segments that name none
+    cache: Path | None
+    stack: ExitStack
+
+    def cache_file(self, side: int) -> Path | None:
+        if not self.cache or not is_slow_to_decode(self.source):
+            return None
+        return self.cache / f"{digest([self.source, file_states([self.source]), self.rate, self.channel, side])}.f32"
+
+
+def _cut_all(entry: _Entry, parts: list[Segment], faults: list[str]) -> Iterator[tuple[str, Utterance]]:
+    sides = _decode_sides(entry, {part.channel for part in parts})
+    for part in parts:
+        samples = sides[part.channel]
+        if isinstance(samples, EigenvoxError):
+            faults.append(f"{part.utterance}: {samples}")
+        elif part.start >= (seconds := len(samples) / entry.rate) or part.end > seconds + OVERSHOOT_SECONDS:
+            problem = f"the segment from {part.start:g} to {part.end:g} s runs past the end at {seconds:.2f} s"
+            faults.append(f"{part.utterance}: {entry.source}: {problem}")
+        else:
+            start = int(part.start * entry.rate + 0.5)
+            stop = len(samples) if part.end < 0 else min(int(part.end * entry.rate + 0.5), len(samples))
+            yield part.utterance, Utterance(samples, start, stop - start, len(parts) > 1)
+
+
+def _decode_sides(entry: _Entry, sides: set[int]) -> dict[int, Array | SamplesOnDisk | EigenvoxError]:
+    """The samples of each channel that segments ask for, or why there are none."""
+    recording = None
+    decoded: dict[int, Array | SamplesOnDisk | EigenvoxError] = {}
+    for side in sides:
+        kept = entry.cache_file(side)
         try:
-            if not source:
-                raise EigenvoxError(f"{wav_scp} names no audio for {recording}")
-            samples, native_rate = _decode(source) if wanted - sides.keys() else (np.empty((0, 1)), rate)
+            if not kept or not kept.exists():
+                recording = recording or entry.stack.enter_context(open_entry(entry.source))
+                blocks = recording.mono(entry.rate, side or _unless_mono(entry.channel, recording))
+                if not kept:
+                    decoded[side] = _stored(blocks, entry.stack)
+                    continue
+                with atomic(kept) as stream:
+                    stream.writelines(block.data for block in blocks)
+            decoded[side] = SamplesOnDisk(entry.stack.enter_context(kept.open("rb")))
         except EigenvoxError as error:
-            faults += [f"{part.utterance}: {error}" for part in parts]
-            continue
-        for part in parts:
-            try:
-                if part.channel not in sides:
-                    chosen = part.channel or (channel if samples.shape[1] > 1 else 1)
-                    sides[part.channel] = _mono(samples, native_rate, rate, chosen)
-                    if kept:
-                        with atomic(kept[part.channel]) as stream:
-                            np.save(stream, sides[part.channel])
-                piece = _cut(sides[part.channel], rate, part)
-            except EigenvoxError as error:
-                faults.append(f"{part.utterance}: {source}: {error}")
-            else:
-                yield part.utterance, piece.copy() if len(parts) > 1 else piece  # Segments may overlap.
-        del samples, sides
+            decoded[side] = error
+    return decoded
+
+
+def _stored(blocks: Iterator[Array], stack: ExitStack) -> Array | SamplesOnDisk:
+    first = []
+    for block in blocks:
+        first.append(block)
+        if sum(map(len, first)) > MOST_SAMPLES_IN_MEMORY:
+            file = temporary_file(stack)
+            file.writelines(piece.data for piece in chain(first, blocks))
+            return SamplesOnDisk(file)
+    return _joined(first)
+
+
+def _joined(blocks: Iterable[Array]) -> Array:
+    first, *rest = blocks
+    return np.concatenate([first, *rest]) if rest else first
+
+
+def _unless_mono(channel: int, recording: Recording) -> int:
+    """--channel is ignored for mono files, so that one setting serves a mixed set."""
+    return channel if recording.channels > 1 else 1
 
 
 def _by_recording(segments: Path | None, sources: dict[str, str], faults: list[str]) -> dict[str, list[Segment]]:
@@ -112,41 +207,3 @@ def _by_recording(segments: Path | None, sources: dict[str, str], faults: list[s
         else:
             groups.setdefault(segment.recording, []).append(segment)
     return groups
-
-
-def _decode(source: str | Path) -> tuple[Array, int]:
-    with open_recording(source) as recording:
-        return recording.read(), recording.rate
-
-
-def _check_channel(channel: int, channels: int) -> None:
-    if not 0 <= channel <= channels:
-        raise EigenvoxError(
-            f"it has no channel {channel}, only {channels} (--channel counts from 1, `segments` from 0)"
-        )
-
-
-def _mono(samples: Array, native_rate: int, rate: int, channel: int) -> Array:
-    if native_rate < rate:
-        raise EigenvoxError(
-            f"it is sampled at {native_rate} Hz, below the {rate} Hz that is wanted: "
-            f"use --sample-rate {native_rate}, or a model trained at that rate"
-        )
-    _check_channel(channel, samples.shape[1])
-    if not channel and differ(samples):
-        raise EigenvoxError(CHOOSE_CHANNEL)
-    mono = np.ascontiguousarray(samples[:, max(channel - 1, 0)], np.float32)
-    if native_rate == rate:
-        return mono
-    import soxr
-
-    return soxr.resample(mono, native_rate, rate)
-
-
-def _cut(samples: Array, rate: int, segment: Segment) -> Array:
-    seconds = len(samples) / rate
-    if segment.start >= seconds or segment.end > seconds + OVERSHOOT_SECONDS:
-        raise EigenvoxError(
-            f"the segment from {segment.start:g} to {segment.end:g} s runs past the end at {seconds:.2f} s"
-        )
-    return samples[int(segment.start * rate + 0.5) : None if segment.end < 0 else int(segment.end * rate + 0.5)]

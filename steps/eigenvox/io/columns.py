@@ -20,7 +20,7 @@ CONTENT = re.compile(rf"[^\s{DELIMITERS}]")
 
 
 class Block(NamedTuple):
-    """Whole lines, each ending in a newline. Its rows are the lines that hold something."""
+    """Some whole lines of a file, each ending in a newline. Its rows are the lines that are not blank."""
 
     path: Path
     first_line: int
@@ -37,7 +37,8 @@ class Block(NamedTuple):
     def columns(self, count: int, expected: str, delimiter: str, exact: bool = False) -> list[list[str]]:
         """The first `count` columns. More are allowed unless `exact`."""
         if not delimiter or not any(mark in self.text for mark in ' \t"'):
-            # One split serves where all lines have the same number of words, as the end marks show.
+            # Splitting the whole block at once is fastest. A mark at the end of each line shows whether
+            # all lines have the same number of words, which this needs.
             gap = delimiter or " "
             words = self.text.replace("\n", gap + END + gap)[:-1].split(delimiter or None)
             width, lines = words.index(END), self.text.count("\n")
@@ -55,14 +56,14 @@ class Block(NamedTuple):
 
 
 def split(line: str, delimiter: str) -> list[str]:
-    """At a comma or a semicolon, or with no delimiter at white space."""
+    """Split a line as CSV, or at white space if there is no delimiter."""
     if not delimiter:
         return line.split()
     return [field.strip() for field in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))]
 
 
 def delimiter_of(line: str) -> str:
-    """Names may hold commas where white space parts the fields."""
+    """A comma, a semicolon, or "" for white space. Where white space separates the fields, names may hold commas."""
     marks = (mark for mark in DELIMITERS if mark in line)
     return next((mark for mark in marks if all(len(field.split()) < 2 for field in line.split(mark))), "")
 

@@ -1,19 +1,26 @@
-"""Checks that an audio file is whole, since libsndfile reads most truncated files without a word."""
+"""Choose a decoder from a file's header, and catch the truncated files that libsndfile would read without an error."""
 
 import os
 import re
 import struct
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO, Literal, NamedTuple
 
 from eigenvox.errors import EigenvoxError
 
 TRUNCATED = "the audio is truncated or damaged: copy or convert it again"
-USE_FFMPEG = "convert it with ffmpeg, or name it in wav.scp as `ffmpeg -v error -i FILE -f wav - |`"
 UNKNOWN_LENGTH = 0xFFFFFFFF
-SOX_UNKNOWN_LENGTHS = range(0x7FFF0000, 0x80000001)
+# A program that writes WAV to a pipe cannot go back to fill in the length, so it gives a huge one.
+PLACEHOLDER_LENGTHS = (range(0x7FFF0000, 0x80000001), range(0xFFFF0000, UNKNOWN_LENGTH + 1))
+# sox scales a placeholder that it reads by the change in rate, channels and sample size.
+SMALLEST_PIPED_PLACEHOLDER = 2**26
 PCM, EXTENSIBLE = 1, 0xFFFE
+# PCM, Microsoft ADPCM, float, A-law, u-law, IMA ADPCM, GSM, NMS ADPCM and G.721
+LIBSNDFILE_CODINGS = (PCM, 2, 3, 6, 7, 0x11, 0x31, 0x38, 0x40)
 LONGEST_OGG_PAGE = 65307
+END_OF_OGG_STREAM = 4
 MOST_CHUNKS = 1000
+
+Library = Literal["libsndfile", "ffmpeg"]
 
 
 class Pcm16(NamedTuple):
@@ -25,54 +32,71 @@ class Pcm16(NamedTuple):
     offset: int
 
 
-def inspect(stream: BinaryIO, piped: bool) -> Pcm16 | None:
+def choose_decoder(stream: BinaryIO, piped: bool) -> Pcm16 | Library:
+    """libsndfile is preferred: it is quicker to import, and knows a file's length without decoding it."""
     size = stream.seek(0, os.SEEK_END)
     stream.seek(0)
-    start = stream.read(12)
+    start = stream.read(64)
     if not start:
         raise EigenvoxError("it is empty")
-    if start[:4] in (b"RIFF", b"RF64") and start[8:] == b"WAVE":
+    if start[:4] in (b"RIFF", b"RF64") and start[8:12] == b"WAVE":
         return _inspect_wav(stream, size, piped)
     if start.startswith(b"NIST_1A"):
-        _check_sphere(stream, size)
-    elif start.startswith(b"OggS"):
-        _check_ogg(stream, size)
-    elif start[4:8] == b"ftyp":
-        raise EigenvoxError(f"m4a and mp4 are not read directly: {USE_FFMPEG}")
-    elif not start.startswith((b"fLaC", b"ID3")):
-        raise EigenvoxError(f"it is not WAV, FLAC, SPHERE, Ogg or MP3 audio: {USE_FFMPEG}")
-    return None
+        return _inspect_sphere(stream, size)
+    if start.startswith(b"OggS"):
+        is_regular = _is_regular_ogg(stream, size)
+        return "libsndfile" if is_regular and (b"OpusHead" in start or b"\x01vorbis" in start) else "ffmpeg"
+    flac_frames = int.from_bytes(start[21:26]) % 2**36  # This is 0 in FLAC that was written to a pipe.
+    return "libsndfile" if start.startswith(b"fLaC") and flac_frames else "ffmpeg"
 
 
-def _inspect_wav(stream: BinaryIO, size: int, piped: bool) -> Pcm16 | None:
-    chunks, length = _chunks_before_data(stream)
+def archived_size(archive: BinaryIO, offset: int) -> int:
+    """The size of the WAV file at this offset of an archive."""
+    archive.seek(offset)
+    if not (header := archive.read(8)).startswith(b"RIFF"):
+        raise EigenvoxError("no WAV file starts at this offset")
+    size = 8 + int.from_bytes(header[4:], "little")
+    if offset + size > archive.seek(0, os.SEEK_END):
+        raise EigenvoxError(TRUNCATED)
+    return size
+
+
+def _inspect_wav(stream: BinaryIO, size: int, piped: bool) -> Pcm16 | Library:
+    stream.seek(12)
+    chunks, stated = _chunks_before_data(stream)
     offset = stream.tell()
     if len(layout := chunks.get(b"fmt ", b"")) < 16:
         raise EigenvoxError(TRUNCATED)
     coding, channels, rate, _, frame_bytes, bits = struct.unpack_from("<HHIIHH", layout)
-    if length == UNKNOWN_LENGTH and b"ds64" in chunks:
-        length = int.from_bytes(chunks[b"ds64"][8:16], "little")
-    if length == 0 and piped:
-        length = UNKNOWN_LENGTH
-        stream.seek(offset - 4)
-        stream.write(struct.pack("<I", length))  # For libsndfile, which would believe the zero.
-    if length == 0 and size > offset:
-        raise EigenvoxError(f"its header gives a length of 0, as when a recorder is cut off: {USE_FFMPEG}")
-    if length == UNKNOWN_LENGTH or (length in SOX_UNKNOWN_LENGTHS and (piped or offset + length > size)):
-        length = size - offset
-    if offset + length > size or not channels or not rate:
-        raise EigenvoxError(TRUNCATED)
+    if stated == UNKNOWN_LENGTH and b"ds64" in chunks:
+        stated = int.from_bytes(chunks[b"ds64"][8:16], "little")
+    length = _data_length(stated, size - offset, piped)
     if coding == EXTENSIBLE:
         coding = int.from_bytes(layout[24:26], "little")
     if (coding, bits) != (PCM, 16):
-        return None
-    if frame_bytes != 2 * channels:
+        return "libsndfile" if stated and coding in LIBSNDFILE_CODINGS else "ffmpeg"
+    if not channels or frame_bytes != 2 * channels:
         raise EigenvoxError(TRUNCATED)
     return Pcm16(rate, channels, length // frame_bytes, offset)
 
 
+def _data_length(stated: int, present: int, piped: bool) -> int:
+    """How many bytes of samples a WAV file holds, given how many its header states and how many follow it."""
+    if not stated and present and not piped:
+        raise EigenvoxError(
+            "its header gives a length of 0, as when a recorder is cut off: "
+            "recover it with `ffmpeg -i FILE recovered.wav`"
+        )
+    if 0 < stated <= present and stated != UNKNOWN_LENGTH:
+        return stated
+    is_placeholder = any(stated in lengths for lengths in PLACEHOLDER_LENGTHS)
+    if not stated or is_placeholder or (piped and stated >= SMALLEST_PIPED_PLACEHOLDER):
+        return present
+    raise EigenvoxError(TRUNCATED)
+
+
 def _chunks_before_data(stream: BinaryIO) -> tuple[dict[bytes, bytes], int]:
-    """The start of each chunk, and the length that is given for the samples."""
+    """The first bytes of each chunk by name, and the length that the header gives for the samples."""
     chunks: dict[bytes, bytes] = {}
     for _ in range(MOST_CHUNKS):
         if len(header := stream.read(8)) < 8:
@@ -85,29 +109,44 @@ def _chunks_before_data(stream: BinaryIO) -> tuple[dict[bytes, bytes], int]:
     raise EigenvoxError(TRUNCATED)
 
 
-def _check_sphere(stream: BinaryIO, size: int) -> None:
+def _inspect_sphere(stream: BinaryIO, size: int) -> Library:
     stream.seek(0)
     header = stream.read(8192).partition(b"end_head")[0]
-    if b"shorten" in header:
-        raise EigenvoxError("shorten-compressed SPHERE needs sph2pipe: in wav.scp, `sph2pipe -f wav FILE |`")
+    if needs_sph2pipe(header):
+        raise EigenvoxError(
+            "u-law SPHERE compressed with shorten needs sph2pipe: convert it with `sph2pipe -f wav FILE converted.wav`"
+        )
+    if b"embedded-shorten" in header:
+        return "ffmpeg"
     fields = {name: int(value) for name, value in re.findall(rb"(?m)^(\w+) -\w+ (\d{1,18})\s*$", header)}
     frame_bytes = fields.get(b"channel_count", 1) * fields.get(b"sample_n_bytes", 1)
     offset = int(header[8:16]) if header[8:16].strip().isdigit() else size
     if offset + fields.get(b"sample_count", 0) * frame_bytes > size:
         raise EigenvoxError(TRUNCATED)
+    return "libsndfile"
 
 
-def _check_ogg(stream: BinaryIO, size: int) -> None:
-    """The last page must be whole, and close the stream that the first page opens."""
+def needs_sph2pipe(sphere_header: bytes) -> bool:
+    """FFmpeg decodes shorten only where the samples are linear."""
+    return b"embedded-shorten" in sphere_header and b"pcm,embedded-shorten" not in sphere_header
+
+
+def _is_regular_ogg(stream: BinaryIO, size: int) -> bool:
+    """Whether the last page closes the stream that the first page opens, as libsndfile needs.
+
+    A last page that is cut short is an error. One that only lacks the end-of-stream flag, as on Android, is not.
+    """
     stream.seek(14)
     serial = stream.read(4)
     stream.seek(max(0, size - LONGEST_OGG_PAGE))
     tail = stream.read()
-    for page in re.finditer(rb"(?s)OggS\x00[\x04-\x07].{8}(.{4}).{8}(.)", tail):
-        body = page.end() + page[2][0]
+    is_single = True
+    for page in re.finditer(rb"(?s)OggS\x00([\x00-\x07]).{8}(.{4}).{8}(.)", tail):
+        body = page.end() + page[3][0]
         end = body + sum(tail[page.end() : body])
-        if page[1] != serial or tail.startswith(b"OggS", end):
-            raise EigenvoxError(f"it holds several Ogg streams: {USE_FFMPEG}")
-        if end <= len(tail):
-            return
+        is_flagged = page[1][0] & END_OF_OGG_STREAM
+        is_followed = tail.startswith(b"OggS", end)
+        is_single &= page[2] == serial and not (is_flagged and is_followed)
+        if end == len(tail) or (is_flagged and end < len(tail) and not is_followed):
+            return is_single and bool(is_flagged)
     raise EigenvoxError(TRUNCATED)

@@ -1,4 +1,4 @@
-"""Kaldi data directories as plain tables, to cut down and to merge."""
+"""Kaldi data directories as plain tables, for taking subsets and merging."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Set
 from fnmatch import fnmatchcase
@@ -17,7 +17,7 @@ KEYED_BY = {
     "recording": ("wav.scp", "reco2*"),
     "utterance": ("utt2*", "segments", "text", "*.scp"),
 }
-USELESS_IN_PART = ("wav.scp", "feats.scp", "vad.scp", "spk2gender")
+MUST_BE_COMPLETE = ("wav.scp", "feats.scp", "vad.scp", "spk2gender")
 
 Value = TypeVar("Value")
 Tables = dict[str, dict[str, str]]
@@ -25,7 +25,7 @@ Ctms = dict[str, dict[str, list[str]]]
 
 
 class DataDir(NamedTuple):
-    """Each file by its name. A CTM is its lines, grouped by their first word. spk2utt is derived."""
+    """The tables and CTMs by file name. A CTM's lines are grouped by their first word. spk2utt is not kept."""
 
     tables: Tables
     ctms: Ctms
@@ -59,7 +59,7 @@ def gender_of(word: str) -> str:
 
 
 def keyed_by(name: str) -> str:
-    """What the keys of a table are, or "" for a file that is no table."""
+    """What the keys of a table are, or "" for a file that is not a table."""
     return next((kind for kind, names in KEYED_BY.items() if any(fnmatchcase(name, n) for n in names)), "")
 
 
@@ -98,16 +98,14 @@ def read_ctms(directory: Path) -> Ctms:
 
 
 def _table_files(directory: Path) -> Iterator[Path]:
-    """Names such as utt2spk.bak and .wav.scp.swp are an editor's."""
+    """The tables of a directory, without an editor's files such as utt2spk.bak and .wav.scp.swp."""
     for path in sorted(directory.glob("[!.]*[!~]")):
         if keyed_by(path.name) and path.suffix in ("", ".scp") and path.is_file():
             yield path
 
 
 def write_data_dir(directory: Path, data: DataDir) -> None:
-    """Tables that an earlier run left there go, and so do those with no entries."""
-    for leftover in [*_table_files(directory), *directory.glob("*.ctm")]:
-        leftover.unlink()
+    """Fill a new directory. A table with no entries is not written."""
     for name, table in data.tables.items():
         if table:
             write_table(directory / name, table)
@@ -124,7 +122,7 @@ def refuse_overwrite(sources: Iterable[Path], outputs: Iterable[Path]) -> None:
 
 
 def combine(sources: Mapping[Path, DataDir]) -> tuple[DataDir, list[str]]:
-    """The union, and the tables left out of it because they would not cover it."""
+    """The merged directory, and the names of the tables that were left out because they would be incomplete."""
     tables = {path: dict(data.tables) for path, data in sources.items()}
     if any("segments" in own for own in tables.values()):
         for path, own in tables.items():
@@ -140,7 +138,7 @@ def combine(sources: Mapping[Path, DataDir]) -> tuple[DataDir, list[str]]:
             return not merged[name].keys() >= set(merged.get("utt2spk", {}).values())
         return not all(name in own for own in tables.values())
 
-    partial = [name for name in USELESS_IN_PART if name in merged and is_partial(name)]
+    partial = [name for name in MUST_BE_COMPLETE if name in merged and is_partial(name)]
     if {"wav.scp", "feats.scp"} <= set(partial):
         raise EigenvoxError("some directories have only a wav.scp and others only a feats.scp: they need one in common")
     return DataDir(_only(merged, merged.keys() - partial), ctms), partial

@@ -1,137 +1,184 @@
-"""An open recording, from a file or a command. Samples are (frames, channels) on the 16-bit scale."""
+"""An open recording, whatever its source and format. It can be read many times, even if its source is a pipe."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import cached_property, partial
 from io import BytesIO
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, cast
 
 import numpy as np
 
 from eigenvox.arrays import Array
 from eigenvox.errors import EigenvoxError
-from eigenvox.io import mp3
-from eigenvox.io.containers import TRUNCATED, USE_FFMPEG, Pcm16, inspect
-from eigenvox.io.specifiers import output_of
+from eigenvox.io.channels import CHOOSE_CHANNEL, Channels, compare_channels
+from eigenvox.io.containers import Pcm16, archived_size, choose_decoder
+from eigenvox.io.decoders import Decoder, array_decoder, libsndfile_decoder, pcm16_decoder
+from eigenvox.io.sources import split_offset
+from eigenvox.io.specifiers import open_command
+from eigenvox.io.spool import Opener, range_opener, spool
 
 LONGEST_HOURS = 24
 HIGHEST_RATE = 768_000
-UNKNOWN_FRAMES = 2**63 - 1
-MOST_PIPED_BYTES = 2**32
-FULL_SCALE = 32768
-LOUDEST = 2.0**40  # Louder samples overflow a single-precision power spectrum.
-BLOCK_FRAMES = 2**15
+LOWEST_UPSAMPLED_RATE = 8000
+MOST_CHANNELS = 255
+
+Audio = str | os.PathLike[str] | bytes | bytearray | memoryview | BinaryIO | tuple[Array, int]
+Start = Callable[[], Decoder]  # Each call decodes from the beginning.
 
 
-class Plain:
-    """16-bit WAV, read with no decoder."""
+class Recording:
+    """Channels count from 1, and 0 means that none is chosen. Every error starts with the recording's name."""
 
-    def __init__(self, stream: BinaryIO, layout: Pcm16) -> None:
-        self.stream = stream
-        self.rate, self.channels, self.frames, offset = layout
-        stream.seek(offset)
-
-    def read(self, frames: int | None = None) -> Array:
-        size = 2 * self.channels * (frames or self.frames)
-        if len(content := self.stream.read(size)) < size:
-            raise EigenvoxError(TRUNCATED)
-        return np.frombuffer(content, "<i2").reshape(-1, self.channels)
+    def __init__(self, name: str, start: Start) -> None:
+        self.name, self._start = name, start
+        with _naming(name):
+            self.rate, self.channels, self._frames, blocks = start()
+            _check_limits(self.rate, self.channels, self._frames)
+        self._unread = [blocks]
+        self._only_block: Array | None = None
 
     def blocks(self) -> Iterator[Array]:
-        for start in range(0, self.frames, BLOCK_FRAMES):
-            yield self.read(min(BLOCK_FRAMES, self.frames - start))
+        """All channels, as (frames, channels). A recording that fits in one block is decoded only once."""
+        if self._only_block is not None:
+            yield self._only_block
+            return
+        frames = 0
+        with _naming(self.name):
+            for block in self._unread.pop() if self._unread else self._start().blocks:
+                frames += len(block)
+                _check_limits(self.rate, self.channels, frames)
+                yield block
+            _check_limits(self.rate, self.channels, frames)
+        self._frames = frames
+        if frames == len(block):
+            self._only_block = block
+
+    @property
+    def seconds(self) -> float:
+        return (self._frames or sum(map(len, self.blocks()))) / self.rate
+
+    @cached_property
+    def comparison(self) -> Channels:
+        return compare_channels(self.blocks(), self.rate) if self.channels > 1 else Channels(1, False)
+
+    def choose(self, channel: int) -> int:
+        """The channel to read: the one asked for, or else the one that holds the only sound."""
+        if not isinstance(channel, int | np.integer) or not 0 <= channel <= self.channels:
+            raise EigenvoxError(f"{self.name}: it has no channel {channel!r}: its channels are 1 to {self.channels}")
+        if not (chosen := channel or self.comparison.default):
+            raise EigenvoxError(f"{self.name}: {CHOOSE_CHANNEL}")
+        return chosen
+
+    def mono(self, rate: int, channel: int) -> Iterator[Array]:
+        """One channel as float32 at `rate`. The samples do not depend on where the blocks are cut."""
+        if self.rate < min(rate, LOWEST_UPSAMPLED_RATE):
+            raise EigenvoxError(
+                f"{self.name}: it is sampled at {self.rate} Hz, and speech needs at least {LOWEST_UPSAMPLED_RATE} Hz"
+            )
+        column = self.choose(channel) - 1
+        blocks = (block[:, column].astype(np.float32) for block in self.blocks())
+        return blocks if rate == self.rate else _resampled(blocks, self.rate, rate)
 
 
-class Coded(Plain):
-    """Whatever libsndfile decodes."""
+def _resampled(blocks: Iterator[Array], native_rate: int, rate: int) -> Iterator[Array]:
+    import soxr
 
-    def __init__(self, sound: Any) -> None:
-        self.sound = sound
-        self.rate, self.channels, self.frames = sound.samplerate, sound.channels, sound.frames
-
-    def read(self, frames: int | None = None) -> Array:
-        samples = self.sound.read(frames or self.frames, dtype="float32", always_2d=True)
-        if len(samples) < (frames or self.frames):
-            raise EigenvoxError(TRUNCATED)
-        if not max(samples.max(), -samples.min()) < LOUDEST / FULL_SCALE:
-            raise EigenvoxError("it holds samples that are not finite, or far beyond full scale")
-        samples *= FULL_SCALE
-        return samples
+    resampler = soxr.ResampleStream(native_rate, rate, 1)
+    previous = next(blocks)
+    for block in blocks:
+        yield resampler.resample_chunk(previous)
+        previous = block
+    yield resampler.resample_chunk(previous, last=True)
 
 
-def differ(samples: Array) -> bool:
-    return any(not np.array_equal(samples[:, 0], other) for other in samples.T[1:])
+def _check_limits(rate: int, channels: int, frames: int | None) -> None:
+    if frames == 0:
+        raise EigenvoxError("it holds no samples")
+    if not 0 < rate <= HIGHEST_RATE:
+        raise EigenvoxError(f"it gives a rate of {rate} Hz; the limits are 1 and {HIGHEST_RATE}")
+    if not 0 < channels <= MOST_CHANNELS:
+        raise EigenvoxError(f"it has {channels} channels; the limits are 1 and {MOST_CHANNELS}")
+    if frames and frames > LONGEST_HOURS * 3600 * rate:
+        raise EigenvoxError(f"it lasts over {LONGEST_HOURS} hours, the limit for one recording: split it")
 
 
 @contextmanager
-def open_recording(source: str | Path) -> Iterator[Plain]:
-    """Text that ends in | is a command. A Path never is."""
-    piped = isinstance(source, str) and source.endswith("|")
-    content = output_of(str(source)[:-1], MOST_PIPED_BYTES) if piped else None
+def _naming(name: str) -> Iterator[None]:
     try:
-        with _open(Path(source)) if content is None else BytesIO(content) as stream:
-            if _is_mp3(stream):
-                with _decoder(BytesIO(mp3.with_length(stream.read()))) as recording:
-                    yield recording
-            elif layout := inspect(stream, piped):
-                yield _within_limits(Plain(stream, layout))
-            else:
-                with _decoder(stream) as recording:
-                    yield recording
+        yield
     except EigenvoxError as error:
-        raise EigenvoxError(f"{source}: {error}") from None
+        raise EigenvoxError(f"{name}: {error}") from None
     except OSError as error:
-        raise EigenvoxError(f"{source}: {error.strerror or error}") from None
+        raise EigenvoxError(f"{name}: {error.strerror or error}") from None
 
 
-def _is_mp3(stream: BinaryIO) -> bool:
-    """FLAC can open with an ID3 tag too."""
-    start = stream.read(10)
-    if start.startswith(b"ID3"):
-        stream.seek(mp3.tag_bytes(start))
-        if stream.read(4) == b"fLaC":
-            start = b""
-    stream.seek(0)
-    return start.startswith(mp3.OPENINGS)
+@contextmanager
+def open_entry(source: str) -> Iterator[Recording]:
+    """Open a value of wav.scp: a path, `archive:offset`, or a command that ends in |."""
+    with ExitStack() as stack:
+        with _naming(source):
+            if piped := source.endswith("|"):
+                with open_command(source[:-1]) as output:
+                    opener = spool(output, stack)
+            else:
+                file, offset = split_offset(source)
+                opener = _file_opener(Path(file))
+                if offset is not None:
+                    archive = stack.enter_context(opener())
+                    opener = range_opener(archive, offset, archived_size(archive, offset))
+        yield Recording(source, partial(_decode, opener, piped, stack))
 
 
-def _open(path: Path) -> BinaryIO:
+@contextmanager
+def open_recording(audio: Audio) -> Iterator[Recording]:
+    """Open what a user of the library gives. A string is always a path, and never a command."""
+    with ExitStack() as stack:
+        name = name_of(audio)
+        with _naming(name):
+            start = _starter(audio, stack)
+        yield Recording(name, start)
+
+
+def name_of(audio: Audio) -> str:
+    """What to call the audio in a message."""
+    path = audio if isinstance(audio, str | os.PathLike) else getattr(audio, "name", None)
+    return os.fsdecode(path) if isinstance(path, str | os.PathLike) else "input"
+
+
+def _starter(audio: Any, stack: ExitStack) -> Start:
+    if isinstance(audio, tuple | list) and len(audio) == 2:
+        return partial(array_decoder, *audio)
+    if isinstance(audio, bytes | bytearray | memoryview):
+        return partial(_decode, partial(BytesIO, bytes(audio)), False, stack)
+    if isinstance(audio, str | os.PathLike):
+        path = Path(os.fsdecode(audio))
+        if not path.is_fifo():
+            return partial(_decode, _file_opener(path), False, stack)
+        audio = stack.enter_context(path.open("rb"))
+    if not hasattr(audio, "read"):
+        raise EigenvoxError(f"expected a path, bytes, a binary file or (samples, rate), not {type(audio).__name__}")
+    try:
+        piped = not (hasattr(audio, "seekable") and audio.seekable())
+        return partial(_decode, spool(audio, stack), piped, stack)
+    except (ValueError, TypeError):
+        raise EigenvoxError("expected a file that is open with mode 'rb'") from None
+
+
+def _file_opener(path: Path) -> Opener:
     if not path.is_file():
         raise EigenvoxError("this is not an ordinary file" if path.exists() else "there is no such file")
-    return path.open("rb")
+    return cast(Opener, partial(path.open, "rb"))
 
 
-@contextmanager
-def _decoder(stream: BinaryIO) -> Iterator[Plain]:
-    import soundfile
+def _decode(opener: Opener, piped: bool, stack: ExitStack) -> Decoder:
+    stream = stack.enter_context(opener())
+    choice = choose_decoder(stream, piped)
+    if isinstance(choice, Pcm16):
+        return pcm16_decoder(stream, choice)
+    if choice == "libsndfile":
+        return libsndfile_decoder(stream, stack)
+    from eigenvox.io.ffmpeg import ffmpeg_decoder
 
-    source: BytesIO | int
-    if isinstance(stream, BytesIO):
-        source = stream
-        source.seek(0)
-    else:  # Given a name, soundfile would read meaning into `-` and `.raw`.
-        source = os.dup(stream.fileno())
-        os.lseek(source, 0, os.SEEK_SET)
-    try:
-        with soundfile.SoundFile(source) as sound:
-            recording = _within_limits(Coded(sound))
-            if sound.format == "FLAC":  # Only its last frame shows that it is whole.
-                sound.seek(sound.frames - 1)
-                recording.read(1)
-                sound.seek(0)
-            yield recording
-    except soundfile.LibsndfileError as error:
-        raise EigenvoxError(f"the audio is truncated or damaged ({error.error_string}): {USE_FFMPEG}") from None
-
-
-def _within_limits(recording: Plain) -> Plain:
-    if not recording.frames:
-        raise EigenvoxError("it holds no samples")
-    if recording.frames == UNKNOWN_FRAMES:
-        raise EigenvoxError(f"its header gives no length: {USE_FFMPEG}")
-    if recording.rate > HIGHEST_RATE:
-        raise EigenvoxError(f"its header gives a rate of {recording.rate} Hz; the limit is {HIGHEST_RATE}")
-    if recording.frames > LONGEST_HOURS * 3600 * recording.rate:
-        raise EigenvoxError(f"it lasts over {LONGEST_HOURS} hours, the limit for one recording: split it")
-    return recording
+    return ffmpeg_decoder(stream, stack)

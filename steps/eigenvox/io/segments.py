@@ -14,7 +14,7 @@ class Segment(NamedTuple):
     recording: str
     start: float
     end: float  # -1 is the end of the recording.
-    channel: int = 0  # From 1, though the file counts from 0 as Kaldi does. 0 is no choice.
+    channel: int = 0  # From 1, though the file counts from 0 as Kaldi does. 0 if none is given.
 
 
 def parse_segment(line: str) -> Segment:

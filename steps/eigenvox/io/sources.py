@@ -1,4 +1,4 @@
-"""The files behind a value of wav.scp."""
+"""The files that a value of wav.scp names."""
 
 import os
 import re
@@ -10,10 +10,18 @@ REDIRECTED_OUTPUT = re.compile(r"\s\d?>>?\s*[\w./-]+")  # such as a log, which c
 SHELL_WORD = re.compile(r"[^\s|&;<>()]+")
 
 
+def split_offset(source: str) -> tuple[str, int | None]:
+    """The file and offset of `wav.ark:123`, as Kaldi's wav-copy writes it. A plain path has no offset."""
+    file, _, offset = source.rpartition(":")
+    if file and offset.isdecimal() and len(offset) < 19 and not _stat(source):
+        return file, int(offset)
+    return source, None
+
+
 def named_files(source: str) -> list[str]:
-    """The path itself, or those words of a command that are files that it may read."""
+    """The file that a value names. For a piped command, each argument that is an existing file."""
     if not source.endswith("|"):
-        return [source]
+        return [split_offset(source)[0]]
     words = _words(REDIRECTED_OUTPUT.sub(" ", source))
     return [word for word in words if os.path.isfile(word)]  # noqa: PTH113 (long words are no error)
 
@@ -30,7 +38,7 @@ def _words(command: str) -> list[str]:
 
 
 def file_states(sources: Iterable[str]) -> list[tuple[int, int] | None]:
-    """The size and time of the files behind values of an scp: paths, commands or archive:offset."""
+    """The size and modification time of the files that the values of an scp name: paths, commands or archive:offset."""
     files = {ARCHIVE_OFFSET.sub("", file) for source in set(sources) for file in named_files(source)}
     return list(map(_stat, sorted(files)))
 
@@ -45,4 +53,4 @@ def _stat(file: str) -> tuple[int, int] | None:
 
 def is_slow_to_decode(source: str) -> bool:
     """Opus takes ten times as long to decode as its MFCCs take, and a command may take longer."""
-    return not source.lower().endswith((".wav", ".sph", ".aif", ".aiff"))
+    return split_offset(source)[1] is None and not source.lower().endswith((".wav", ".sph", ".aif", ".aiff"))

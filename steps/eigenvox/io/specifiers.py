@@ -1,17 +1,20 @@
 """Kaldi's names for inputs and outputs: `ark,t:file`, `-`, `command |` and `| command`."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from io import BufferedReader, BytesIO
+from io import BufferedReader
 from pathlib import Path
-from typing import BinaryIO, NamedTuple, cast
+from typing import Any, BinaryIO, NamedTuple, cast
 
 from eigenvox.errors import EigenvoxError
 from eigenvox.io.files import atomic
 
 HINTS = {"b", "t", "f", "nf", "o", "no", "p", "np", "s", "ns", "cs", "ncs", "bg"}
 BASH = ["bash", "-o", "pipefail", "-c"]
+DIED_OF_SIGPIPE = 128 + 13
+LAST_SUCCEEDED = "[the last command succeeded]"
+REPORT_LAST_STATUS = f'\nset -- $? "${{PIPESTATUS[@]}}"; [ "${{!#}}" = 0 ] && echo "{LAST_SUCCEEDED}" >&2; exit "$1"'
 
 
 class Destination(NamedTuple):
@@ -81,41 +84,48 @@ def open_output(name: str) -> Iterator[BinaryIO]:
         yield stream
 
 
-def output_of(command: str, most: int) -> bytes:
-    """All that a command prints. Its messages are shown only if it fails."""
+@contextmanager
+def open_command(command: str) -> Iterator[BinaryIO]:
+    """The output of a wav.scp command, to be read to its end. The command's messages are shown only if it fails."""
     import subprocess
     import tempfile
 
-    with tempfile.TemporaryFile() as messages:
+    with tempfile.TemporaryFile() as log:
+
+        def messages() -> str:
+            log.seek(max(0, log.seek(0, 2) - 4000))
+            return log.read().decode(errors="replace")
+
+        def was_cut_off() -> bool:
+            """ffmpeg ignores SIGPIPE, and fails with a message when the next command has read all that it needs."""
+            return "Broken pipe" in messages() and LAST_SUCCEEDED in messages()
+
+        script = command + REPORT_LAST_STATUS * ("|" in command)
         try:
-            with _pipe(command, reading=True, stdin=subprocess.DEVNULL, stderr=messages.fileno()) as stream:
-                content = _read_at_most(stream, most)
+            with _pipe(command, True, script, was_cut_off, stdin=subprocess.DEVNULL, stderr=log) as stream:
+                yield stream
         except EigenvoxError as error:
-            messages.seek(max(0, messages.seek(0, 2) - 400))
-            last_lines = messages.read().decode(errors="replace").strip().splitlines()[-2:]
+            last_lines = messages().replace(LAST_SUCCEEDED, "").strip()[-400:].splitlines()[-2:]
             raise EigenvoxError(": ".join([str(error), *last_lines])) from None
-    return content
-
-
-def _read_at_most(stream: BinaryIO, most: int) -> bytes:
-    content = BytesIO()
-    while piece := stream.read(2**20):
-        if content.tell() + content.write(piece) > most:
-            raise EigenvoxError(f"the command prints more than {most / 2**30:g} GiB")
-    return content.getvalue()
 
 
 @contextmanager
-def _pipe(command: str, reading: bool, stdin: int | None = None, stderr: int | None = None) -> Iterator[BinaryIO]:
+def _pipe(
+    command: str, reading: bool, script: str = "", is_excused: Callable[[], bool] = bool, **streams: Any
+) -> Iterator[BinaryIO]:
+    """Run `command`, or a `script` that wraps it. A failure is an error unless `is_excused` says otherwise."""
     from subprocess import PIPE, Popen, TimeoutExpired
 
     if "\0" in command:
         raise EigenvoxError(f"{command!r} is not a command")
-    process = Popen([*BASH, command], stdin=stdin if reading else PIPE, stdout=PIPE if reading else None, stderr=stderr)
+    streams["stdout" if reading else "stdin"] = PIPE
+    process = Popen([*BASH, script or command], **streams)
     stream = cast(BinaryIO, process.stdout or process.stdin)
 
     def check(seconds: float | None = None) -> None:
-        if status := process.wait(seconds):
+        status = process.wait(seconds)
+        # In `cat a | head`, cat dies of SIGPIPE once head has read all that it needs.
+        if status and not (reading and status == DIED_OF_SIGPIPE) and not is_excused():
             raise EigenvoxError(f"the command `{command.strip()}` failed with status {status}") from None
 
     try:

@@ -8,7 +8,7 @@ from eigenvox.io.files import write_text
 
 
 def read_lines(path: Path) -> Iterator[tuple[int, str]]:
-    """The lines that hold something, stripped, each with its number."""
+    """The lines that are not blank, stripped, each with its number."""
     try:
         with path.open(encoding="utf-8-sig") as stream:
             for number, line in enumerate(stream, 1):

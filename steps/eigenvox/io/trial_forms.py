@@ -1,6 +1,7 @@
-"""The forms of trial list, told apart by their first lines."""
+"""The formats of trial lists. The first lines of a list tell which one it has."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from itertools import chain, islice
 from pathlib import Path
@@ -9,12 +10,16 @@ from typing import NamedTuple
 from eigenvox.io.columns import Block, delimiter_of, read_blocks, split
 
 LABELS = {"target": 1, "nontarget": 0, "non-target": 0, "tgt": 1, "imp": 0, "1": 1, "0": 0}
-MODEL_HEADING = re.compile(r"(?i)#|(model|enroll?(ment)?)[_-]?(id)?$")
+SPOOF = "spoof"  # ASVspoof's third label, for synthetic or replayed speech
+HEADING_ENDS = r"([_-]?(id|file|wav|path|utt|name|segment))*"
+MODEL_HEADING = re.compile(rf"(model|enroll?(ment)?|speaker|spk|ref(erence)?){HEADING_ENDS}")
+TEST_HEADING = re.compile(rf"(test|seg(ment)?|eval(uation)?|probe|trial|utt(erance)?|file){HEADING_ENDS}")
+LINES_THAT_DECIDE = 9
 SEGMENT = re.compile(r"(?i)(?:.*/)?([^/]+?)(?:\.sph)?:([ab])")
 
 
 class Form(NamedTuple):
-    """Which column holds what."""
+    """A format: which column holds what, and how an error describes a line."""
 
     expected: str
     model: int
@@ -25,13 +30,19 @@ class Form(NamedTuple):
     delimiter: str = ""
 
     def columns(self, block: Block) -> tuple[list[str], list[str], list[str]]:
-        """The models, tests and labels, as they are written."""
-        count = max(self.test, self.label or 0) + 1
-        columns = block.columns(count, self.expected, self.delimiter, exact=count == 2)
+        """The models, tests and labels, as they are written. A malformed line is an error."""
+        count = max(self.test, self.label or 0, self.side or 0) + 1
+        is_exact = self.label is None and (count == 2 or self.side is not None)  # A label must not go unseen.
+        columns = block.columns(count, self.expected, self.delimiter, is_exact)
         tests = columns[self.test]
         if self.side is not None:
             tests = list(map(":".join, zip(tests, columns[self.side], strict=True)))
-        return columns[self.model], tests, [] if self.label is None else columns[self.label]
+        labels = [] if self.label is None else columns[self.label]
+        if bad := {word for word in set(labels) if word.lower() not in LABELS and word.lower() != SPOOF}:
+            raise block.error(min(map(labels.index, bad)), self.expected)
+        if self.nist and (bad := {name for name in set(tests) if not SEGMENT.fullmatch(name)}):
+            raise block.error(min(map(tests.index, bad)), self.expected)
+        return columns[self.model], tests, labels
 
 
 KALDI = Form("`model test target|nontarget`", 0, 1, label=2)
@@ -39,6 +50,8 @@ UNLABELLED = Form("`model test`, as on the first line", 0, 1)
 VOXCELEB = Form("`1|0 model test`", 1, 2, label=0)
 NIST_INDEX = Form("`model m|f segment.sph:A|B`", 0, 2, nist=True)
 NIST_KEY = Form("`model,segment,a|b,target|nontarget`", 0, 1, label=3, side=2, nist=True)
+NIST_SIDES = Form("`model segment a|b`", 0, 1, side=2, nist=True)
+ASVSPOOF = Form("`model test ... target|nontarget|spoof`", 0, 1)  # The label's column depends on the year.
 
 
 def nist_name(written: str) -> str:
@@ -53,10 +66,15 @@ def open_list(path: Path) -> tuple[Form, Iterator[Block]]:
     blocks = read_blocks(path)
     if not (first := next(blocks, None)):
         return KALDI, blocks
-    lines = [line for _, line in islice(first.rows(), 2)]
-    if len(lines) == 2 and _is_header(lines[0], _form_of(lines[1])):
-        first = first._replace(text=first.text.replace(lines.pop(0), "", 1))
-    return _form_of(lines[0]), chain([first], blocks)
+    opening, *others = (line for _, line in islice(first.rows(), LINES_THAT_DECIDE))
+    if others and _is_header(opening, form := _commonest_form(others)):
+        return form, chain([first._replace(text=first.text.replace(opening, "", 1))], blocks)
+    return _commonest_form([opening, *others]), chain([first], blocks)
+
+
+def _commonest_form(lines: list[str]) -> Form:
+    """A malformed first line must not make all the others look wrong."""
+    return Counter(map(_form_of, lines)).most_common(1)[0][0]
 
 
 def _form_of(line: str) -> Form:
@@ -64,22 +82,34 @@ def _form_of(line: str) -> Form:
     fields = split(line.lower(), delimiter)
     if len(fields) < 3:
         form = UNLABELLED if len(fields) == 2 else KALDI
-    elif fields[2] in LABELS:
+    elif fields[2] in LABELS or fields[2] == SPOOF:
         form = KALDI
+    elif {"bonafide", SPOOF} & set(fields[2:]) and (place := _asvspoof_label(fields)):
+        form = ASVSPOOF._replace(label=place)
     elif len(fields) > 3 and fields[2] in ("a", "b"):
         form = NIST_KEY
     elif fields[1] in ("m", "f") and SEGMENT.fullmatch(fields[2]):
         form = NIST_INDEX
+    elif fields[0] in ("0", "1"):
+        form = VOXCELEB
     else:
-        form = VOXCELEB if fields[0] in ("0", "1") else KALDI
+        form = NIST_SIDES if fields[2] in ("a", "b") else KALDI
     return form._replace(delimiter=delimiter)
 
 
+def _asvspoof_label(fields: list[str]) -> int:
+    return next((place for place in range(3, len(fields)) if fields[place] in ("target", "nontarget", SPOOF)), 0)
+
+
 def _is_header(line: str, form: Form) -> bool:
-    """A mistyped first trial must not pass for one."""
+    """Whether a list's first line holds headings. A mistyped first trial must not be taken for them."""
     fields = split(line.lower(), form.delimiter)
-    if form.label is None or any(field in LABELS for field in fields):
+    if any(field in LABELS or field == SPOOF for field in fields) or len(fields) < 2:
         return False
     if form.side is not None:
         return not {"a", "b"} & set(fields)
-    return len(fields) > 2 and any(map(MODEL_HEADING.match, fields[:2]))
+    if fields[0].startswith("#"):
+        return form.label is not None or len(fields) > 2 or bool(MODEL_HEADING.fullmatch(fields[0][1:]))
+    if form.label is None:
+        return bool(MODEL_HEADING.fullmatch(fields[0]) and any(map(TEST_HEADING.fullmatch, fields[1:])))
+    return len(fields) > 2 and any(map(MODEL_HEADING.fullmatch, fields[:2]))

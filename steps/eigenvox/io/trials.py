@@ -1,9 +1,11 @@
 """Trial lists and score files. A trial costs nine bytes: two indices and a label."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,10 +14,11 @@ from eigenvox.backend.scoring import REJECT_SCORE
 from eigenvox.errors import EigenvoxError, listing
 from eigenvox.io.columns import Block, delimiter_of, format_numbers, join_rows, read_blocks, spaced
 from eigenvox.io.files import atomic
-from eigenvox.io.trial_forms import LABELS, nist_name, open_list
+from eigenvox.io.trial_forms import LABELS, SPOOF, Form, nist_name, open_list
 
 WRITE_ROWS = 2**13
 MATCH_ROWS = 2**22
+MOST_MALFORMED_LINES = 1000
 
 
 @dataclass
@@ -25,6 +28,7 @@ class Trials:
     model_index: Array
     test_index: Array
     is_target: Array | None
+    spoofs: int = 0  # the lines labelled `spoof`, which were left out
 
     def __len__(self) -> int:
         return len(self.model_index)
@@ -34,7 +38,7 @@ class Trials:
 
 
 class _Column(dict[str, int]):
-    """Numbers a column's names in order of appearance. `clean` sees each spelling once."""
+    """Gives each name of a column an index, in order of appearance. `clean` is called once for each spelling."""
 
     def __init__(self, clean: Callable[[str], str] = str, names: Iterable[str] = ()) -> None:
         self.clean = clean
@@ -52,33 +56,80 @@ class _Column(dict[str, int]):
         return np.frombuffer(self.content, dtype)
 
 
-def read_trials(path: Path) -> Trials:
+class _Rows(NamedTuple):
+    """The trials in a block of a list."""
+
+    block: Block
+    columns: Sequence[list[str]]  # models, tests and labels
+    is_genuine: list[bool]  # for each line, whether it is not a spoof; empty where the block has no spoofs
+
+    def line_numbers(self) -> list[int]:
+        numbers = [number for number, _ in self.block.rows()]
+        return list(compress(numbers, self.is_genuine)) if self.is_genuine else numbers
+
+
+def read_trials(path: Path, malformed: dict[int, str] | None = None) -> Trials:
+    """Malformed lines are an error, unless `malformed` is given: it then takes a message for each line number."""
     form, blocks = open_list(path)
     models, tests = _Column(), _Column(nist_name if form.nist else str)
     labels = _Column(lambda word: str(LABELS[word.lower()]), names="01")
-    for block in blocks:
-        columns = zip((models, tests, labels), form.columns(block), (np.int32, np.int32, bool), strict=True)
-        for column, words, dtype in columns:
-            try:
-                column.extend(words, dtype)
-            except KeyError:
-                row = next(row for row, word in enumerate(words) if word not in column)
-                raise block.error(row, form.expected) from None
+    faults = {} if malformed is None else malformed
+    spoofs = 0
+    for rows in _parse(form, blocks, faults):
+        spoofs += rows.is_genuine.count(False)
+        for column, words, dtype in zip((models, tests, labels), rows.columns, (np.int32, np.int32, bool), strict=True):
+            column.extend(words, dtype)
+    if faults and (malformed is None or not models):
+        raise _malformed_error(path, faults)
     if not models:
-        raise EigenvoxError(f"{path} holds no trials")
+        raise EigenvoxError(f"{path} holds no trials" + " but spoofs" * bool(spoofs))
     is_target = None if form.label is None else labels.codes(bool)
-    return Trials(list(models.names), list(tests.names), models.codes(), tests.codes(), is_target)
+    return Trials(list(models.names), list(tests.names), models.codes(), tests.codes(), is_target, spoofs)
+
+
+def _parse(form: Form, blocks: Iterable[Block], faults: dict[int, str]) -> Iterator[_Rows]:
+    for block in blocks:
+        columns: Sequence[list[str]]
+        try:
+            columns = form.columns(block)
+        except EigenvoxError:
+            block = _without_malformed(form, block, faults)
+            columns = form.columns(block)
+        is_genuine = []
+        if SPOOF in map(str.lower, set(columns[2])):
+            is_genuine = [word.lower() != SPOOF for word in columns[2]]
+            columns = [list(compress(words, is_genuine)) for words in columns]
+        yield _Rows(block, columns, is_genuine)
+
+
+def _without_malformed(form: Form, block: Block, faults: dict[int, str]) -> Block:
+    """Blank each malformed line, so that the others keep their numbers."""
+    lines = block.text.split("\n")
+    for number, line in block.rows():
+        try:
+            form.columns(Block(block.path, number, line + "\n"))
+        except EigenvoxError as error:
+            faults[number] = str(error).removeprefix(f"{block.path}:{number}: ")
+            lines[number - block.first_line] = ""
+        if len(faults) >= MOST_MALFORMED_LINES:
+            raise _malformed_error(block.path, faults)
+    return block._replace(text="\n".join(lines))
+
+
+def _malformed_error(path: Path, faults: dict[int, str]) -> EigenvoxError:
+    lines = [f"{path}:{number}: {message}" for number, message in faults.items()]
+    return EigenvoxError(lines[0] if len(lines) == 1 else f"mend these lines:{listing(lines)}")
 
 
 def line_numbers(path: Path, rows: Iterable[int]) -> list[int]:
-    """The line of the file on which each of these trials stands."""
+    """The line number in the file of each of these trials."""
     wanted = np.fromiter(rows, np.int64)
     order = np.argsort(wanted)
     ordered, numbers, done = wanted[order], np.zeros_like(wanted), 0
-    for block in open_list(path)[1]:
+    for parsed in _parse(*open_list(path), {}):
         if done > ordered[-1:].sum():
             break
-        lines = np.array([number for number, _ in block.rows()])
+        lines = np.array(parsed.line_numbers(), np.int64)
         first, last = np.searchsorted(ordered, [done, done + len(lines)])
         numbers[order[first:last]] = lines[ordered[first:last] - done]
         done += len(lines)
@@ -163,7 +214,7 @@ def _score_columns(block: Block) -> list[list[str]]:
 
 
 def _numbers(words: list[str]) -> Array:
-    """What is no number becomes NaN, which is an error only if a trial needs it."""
+    """A word that is not a number becomes NaN, which is an error only if a trial needs it."""
     try:
         return np.fromiter(map(float, words), np.float64, len(words))
     except ValueError:
