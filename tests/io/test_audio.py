@@ -203,7 +203,7 @@ def test_what_recorders_make_is_read_unless_it_is_truncated(name):
     assert_sounds_like(found, SWEEP)
     assert_array_equal(load_audio(content, RATE), found)
     assert probe(str(path))[2] == pytest.approx(len(found) / RATE, abs=1e-4)
-    for size in (5, 100, len(content) // 2 + 1):
+    for size in (5, 100, len(content) * 5 // 8 + 1):
         path.write_bytes(content[:size])
         assert_refused(path, "truncated")
 

@@ -60,6 +60,7 @@ HEADERS = ["", "model test\n", "modelid\tsegmentid\n", "model-id evaluation-file
     "text",
     [
         *(header + "7 s_A\n7 t_B\n8 s_A\n" for header in HEADERS),
+        "test,enroll\ns_A,7\nt_B,7\ns_A,8\n",
         "Enrollment,Test\n7,s_A\n7,t_B\n8,s_A\n",
         "modelid segmentid side\n7 s.sph a\n7 t.sph b\n8 s.sph a\n",
         "7 m s.sph:A\n7 m data/t.sph:b\n8 f s:a\n",

@@ -118,13 +118,13 @@ def _naming(name: str) -> Iterator[None]:
 def open_entry(source: str) -> Iterator[Recording]:
     """Open a value of wav.scp: a path, `archive:offset`, or a command that ends in |."""
     with ExitStack() as stack:
-        with _naming(source):
-            if piped := source.endswith("|"):
-                with open_command(source[:-1]) as output:
-                    opener = spool(output, stack)
-            else:
+        if piped := source.endswith("|"):
+            with open_command(source[:-1]) as output, _naming(source):
+                opener = spool(output, stack)
+        else:
+            with _naming(source):
                 file, offset = split_offset(source)
-                opener = _file_opener(Path(file))
+                opener = _file_opener(file)
                 if offset is not None:
                     archive = stack.enter_context(opener())
                     opener = range_opener(archive, offset, archived_size(archive, offset))
@@ -155,7 +155,7 @@ def _starter(audio: Any, stack: ExitStack) -> Start:
     if isinstance(audio, str | os.PathLike):
         path = Path(os.fsdecode(audio))
         if not path.is_fifo():
-            return partial(_decode, _file_opener(path), False, stack)
+            return partial(_decode, _file_opener(os.fsdecode(audio)), False, stack)
         audio = stack.enter_context(path.open("rb"))
     if not hasattr(audio, "read"):
         raise EigenvoxError(f"expected a path, bytes, a binary file or (samples, rate), not {type(audio).__name__}")
@@ -166,10 +166,10 @@ def _starter(audio: Any, stack: ExitStack) -> Start:
         raise EigenvoxError("expected a file that is open with mode 'rb'") from None
 
 
-def _file_opener(path: Path) -> Opener:
-    if not path.is_file():
-        raise EigenvoxError("this is not an ordinary file" if path.exists() else "there is no such file")
-    return cast(Opener, partial(path.open, "rb"))
+def _file_opener(name: str) -> Opener:
+    if not os.path.isfile(name):  # noqa: PTH113 (pathlib is slow beside the reading of a short WAV)
+        raise EigenvoxError("this is not an ordinary file" if Path(name).exists() else "there is no such file")
+    return cast(Opener, partial(open, name, "rb"))
 
 
 def _decode(opener: Opener, piped: bool, stack: ExitStack) -> Decoder:

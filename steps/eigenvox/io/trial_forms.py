@@ -31,7 +31,7 @@ class Form(NamedTuple):
 
     def columns(self, block: Block) -> tuple[list[str], list[str], list[str]]:
         """The models, tests and labels, as they are written. A malformed line is an error."""
-        count = max(self.test, self.label or 0, self.side or 0) + 1
+        count = max(self.model, self.test, self.label or 0, self.side or 0) + 1
         is_exact = self.label is None and (count == 2 or self.side is not None)  # A label must not go unseen.
         columns = block.columns(count, self.expected, self.delimiter, is_exact)
         tests = columns[self.test]
@@ -68,6 +68,8 @@ def open_list(path: Path) -> tuple[Form, Iterator[Block]]:
         return KALDI, blocks
     opening, *others = (line for _, line in islice(first.rows(), LINES_THAT_DECIDE))
     if others and _is_header(opening, form := _commonest_form(others)):
+        if _is_test_first(opening, form):
+            form = form._replace(model=form.test, test=form.model)
         return form, chain([first._replace(text=first.text.replace(opening, "", 1))], blocks)
     return _commonest_form([opening, *others]), chain([first], blocks)
 
@@ -111,5 +113,10 @@ def _is_header(line: str, form: Form) -> bool:
     if fields[0].startswith("#"):
         return form.label is not None or len(fields) > 2 or bool(MODEL_HEADING.fullmatch(fields[0][1:]))
     if form.label is None:
-        return bool(MODEL_HEADING.fullmatch(fields[0]) and any(map(TEST_HEADING.fullmatch, fields[1:])))
+        return any(map(MODEL_HEADING.fullmatch, fields[:2])) and any(map(TEST_HEADING.fullmatch, fields))
     return len(fields) > 2 and any(map(MODEL_HEADING.fullmatch, fields[:2]))
+
+
+def _is_test_first(header: str, form: Form) -> bool:
+    headings = [*split(header.lower(), form.delimiter), ""]
+    return bool(TEST_HEADING.fullmatch(headings[form.model]) and MODEL_HEADING.fullmatch(headings[form.test]))
