@@ -9,21 +9,21 @@ import numpy as np
 from eigenvox.backend.embedding import Backend
 from eigenvox.backend.transforms import in_batches
 from eigenvox.cli import run
-from eigenvox.io.archives import provenance, write_arrays
-from eigenvox.io.embeddings import Embeddings
+from eigenvox.io.archives import write_arrays
+from eigenvox.io.embeddings import FORMS, Embeddings
 from eigenvox.io.models import load_model
 
 
 def main(
-    backend: Annotated[Path, "model"],
-    embeddings: Annotated[str, "rspecifier"],
+    backend: Annotated[Path, "the model from train_backend.py"],
+    embeddings: Annotated[str, FORMS],
     vectors: Annotated[str, "wspecifier"],
     *,
-    spk2utt: Annotated[Path | None, "each model's utterances"] = None,
+    spk2utt: Annotated[Path | None, "lines of `model utterance...`"] = None,
 ) -> None:
     stored = load_model(backend, Backend)
-    stored.require(provenance(embeddings), embeddings)
     table = Embeddings(embeddings)
+    stored.require(table.origin, embeddings)
     with write_arrays(vectors, {**stored.origin, "backend": stored.identity}) as write:
         if spk2utt:
             for speaker, own in table.by_speaker(spk2utt):

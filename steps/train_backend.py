@@ -1,36 +1,52 @@
 #!/usr/bin/env python3
-"""Train whitening, LDA, WCCN and PLDA on i-vectors or anyone's embeddings."""
+"""Train whitening, LDA, WCCN and PLDA on i-vectors or other embeddings.
+
+For neural embeddings use --scorer auto. It ignores the other settings, and keeps the plain cosine unless another
+back end clearly beats it on held-out training speakers.
+"""
 
 from pathlib import Path
 from typing import Annotated
 
 import numpy as np
 
+from eigenvox.arrays import Array
 from eigenvox.backend.embedding import UNLABELLED, train_backend
+from eigenvox.backend.selection import choose_backend
 from eigenvox.cli import run
 from eigenvox.errors import EigenvoxError
-from eigenvox.io.archives import provenance
-from eigenvox.io.embeddings import Embeddings
+from eigenvox.io.embeddings import FORMS, Embeddings
 from eigenvox.io.models import save_model
 from eigenvox.io.text import read_table
 from eigenvox.settings import BackendSettings
 
 
 def main(
-    embeddings: Annotated[str, "rspecifier"],
-    utt2spk: Annotated[Path, "utterances that are not in it count toward the mean and whitening alone"],
+    embeddings: Annotated[str, FORMS],
+    utt2spk: Annotated[Path, "utterances that it does not list count only toward the mean and the whitening"],
     backend: Annotated[Path, "model to write"],
     *,
+    utt2session: Annotated[Path | None, "with --scorer auto, a held-out target trial must span two sessions"] = None,
     settings: BackendSettings,
 ) -> None:
     vectors = Embeddings(embeddings)
-    keys = vectors.keys
-    if len(keys) < 2:
-        raise EigenvoxError(f"a back end needs two embeddings or more, and {embeddings} holds {len(keys)}")
-    speaker_of = read_table(utt2spk)
-    number_of = {speaker: number for number, speaker in enumerate(sorted(set(speaker_of.values())))}
-    labels = np.array([number_of[speaker_of[key]] if key in speaker_of else UNLABELLED for key in keys])
-    save_model(backend, train_backend(vectors, labels, settings), provenance(embeddings))
+    if len(vectors) < 2:
+        raise EigenvoxError(f"a back end needs two embeddings or more, and {embeddings} holds {len(vectors)}")
+    labels = _numbered(utt2spk, vectors)
+    if settings.scorer == "auto":
+        model = choose_backend(vectors, labels, _numbered(utt2session, vectors) if utt2session else None)
+    else:
+        model = train_backend(vectors, labels, settings)
+    save_model(backend, model, vectors.origin)
+
+
+def _numbered(path: Path, vectors: Embeddings) -> Array:
+    """The number of each embedding's speaker or session, or UNLABELLED if the table does not give it."""
+    table = {key: name for key, name in read_table(path).items() if name}
+    if table and table.keys().isdisjoint(vectors.keys):
+        raise EigenvoxError(f"no line of {path} starts with an utterance of {vectors.source}, such as {vectors.keys[0]}")
+    number_of = {name: number for number, name in enumerate(sorted(set(table.values())))}
+    return np.array([number_of[table[key]] if key in table else UNLABELLED for key in vectors.keys])
 
 
 if __name__ == "__main__":

@@ -115,7 +115,10 @@ class BackendSettings:
     lda_dim: Annotated[int, "dimensions that LDA keeps; if negative, that it removes; 0 is no LDA"] = 150
     lda_min_examples: Annotated[int, "utterances that a speaker needs to count in LDA", Range(1)] = 1
     wccn: Annotated[bool, "apply WCCN"] = False
-    scorer: Annotated[Literal["cosine", "plda"], "how two vectors are compared"] = "plda"
+    scorer: Annotated[
+        Literal["cosine", "plda", "auto"],
+        "how two vectors are compared; auto chooses the whole back end by cross-validation over training speakers",
+    ] = "plda"
     shrinkage: Annotated[float, "how far each covariance moves toward the identity", Range(0, 1)] = 0.3
 
 

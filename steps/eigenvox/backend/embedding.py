@@ -1,4 +1,4 @@
-"""The back end for i-vectors or anyone's embeddings: whitening, length normalisation, LDA, WCCN, cosine or PLDA."""
+"""The back end for i-vectors or other embeddings: whitening, length normalisation, LDA, WCCN, cosine or PLDA."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -24,6 +24,8 @@ from eigenvox.errors import EigenvoxError
 from eigenvox.settings import BackendSettings
 
 PLDA_ITERATIONS = 10
+# With fewer, the within-speaker variance along LDA's directions can look over twice as small as it is.
+LDA_REPEATS_PER_DIMENSION = 3
 UNLABELLED = -1
 
 
@@ -40,19 +42,21 @@ class Backend:
 
     def models(self, enrolments: Sequence[Array]) -> Array:
         """A model vector for each speaker's embeddings."""
-        means = np.stack([self._project(embeddings).mean(axis=0) for embeddings in enrolments])
+        means = np.stack([self.projected(embeddings).mean(axis=0) for embeddings in enrolments])
         if self.psi is None:
             return length_normalise(means)
         counts = np.array([len(embeddings) for embeddings in enrolments])
         return plda.model_vectors(self._diagonalised(means), counts, self.psi)
 
     def tests(self, embeddings: Array) -> Array:
-        vectors = self._project(embeddings)
+        """A test vector for each embedding. Its product with a model vector is the score."""
+        vectors = self.projected(embeddings)
         if self.psi is None:
             return vectors
         return plda.probe_vectors(self._diagonalised(vectors))
 
     def conditioned(self, embeddings: Array) -> Array:
+        """Centre the embeddings, then whiten and length-normalise them if this back end does so."""
         if embeddings.shape[1:] != self.mean.shape:
             raise EigenvoxError(f"the back end takes {len(self.mean)} dimensions, not {embeddings.shape[1]}")
         centred = embeddings - self.mean
@@ -62,16 +66,20 @@ class Backend:
         assert self.plda_mean is not None and self.plda_projection is not None
         return (vectors - self.plda_mean) @ self.plda_projection
 
-    def _project(self, embeddings: Array) -> Array:
+    def projected(self, embeddings: Array) -> Array:
+        """The unit vectors that the cosine or PLDA compares."""
         return length_normalise(self.conditioned(embeddings) @ self.projection)
 
 
 def train_backend(embeddings: Rows, labels: Array, settings: BackendSettings) -> Backend:
-    """`labels` numbers each embedding's speaker. UNLABELLED ones count toward the mean and whitening alone."""
+    """Train the back end that the settings describe. For `scorer=auto`, call `selection.choose_backend` instead.
+
+    `labels` numbers each embedding's speaker. UNLABELLED embeddings count only toward the mean and the whitening.
+    """
+    assert settings.scorer != "auto"
     mean, matrix = whitening(embeddings, settings.shrinkage)
     cosine = Backend(mean, matrix if settings.length_norm else None, np.eye(len(mean)))
-    labelled = labels != UNLABELLED
-    counts = np.bincount(labels[labelled], minlength=1)
+    counts = np.bincount(labels[labels != UNLABELLED], minlength=1)
     speakers = np.count_nonzero(counts)
     if not (settings.lda_dim or settings.wccn or settings.scorer == "plda"):
         return cosine
@@ -79,44 +87,61 @@ def train_backend(embeddings: Rows, labels: Array, settings: BackendSettings) ->
         log.notice("LDA, WCCN and PLDA need two speakers, and two utterances of one: scoring by plain cosine.")
         return cosine
 
-    def classes_of(chosen: Array, transform: Callable[[Array], Array], weights: Array | None) -> Classes:
-        batches = ((batch[chosen[rows]], labels[rows][chosen[rows]]) for rows, batch in in_batches(embeddings))
-        return Classes.of(((transform(batch), own) for batch, own in batches), weights)
-
-    alike = 1 / np.maximum(counts, 1)
-    shrinkage = _supported_shrinkage(settings.shrinkage, int(counts.sum() - speakers), len(mean))
-    classes, projection = classes_of(labelled, cosine.conditioned, alike), cosine.projection
+    equal_weights = 1 / np.maximum(counts, 1)
+    classes = classes_of(embeddings, labels, cosine.conditioned, equal_weights)
+    require_variation_within_speakers(classes)
+    shrinkage = _supported_shrinkage(settings.shrinkage, classes.repeats, len(mean))
+    projection = cosine.projection
     if settings.lda_dim:
-        enough = counts >= settings.lda_min_examples
+        lda_classes, enough = classes, counts >= settings.lda_min_examples
         if enough.sum() < 2:
             log.notice(f"LDA uses all speakers: fewer than two have {settings.lda_min_examples} examples.")
-        some = 2 <= enough.sum() < speakers
-        projection = _capped_lda(
-            classes_of(labelled & enough[labels], cosine.conditioned, alike) if some else classes, settings, shrinkage
-        )
+        elif enough.sum() < speakers:
+            lda_labels = np.where(enough[labels], labels, UNLABELLED)
+            lda_classes = classes_of(embeddings, lda_labels, cosine.conditioned, equal_weights)
+        projection = _supported_lda(lda_classes, settings, shrinkage)
     if settings.wccn:
         projection = projection @ wccn(classes.projected(projection), shrinkage)
     cosine = replace(cosine, projection=projection)
-    return (
-        cosine
-        if settings.scorer == "cosine"
-        else _with_plda(cosine, classes_of(labelled, cosine.tests, None), shrinkage)
-    )
+    if settings.scorer == "cosine":
+        return cosine
+    backend, objectives = with_plda(cosine, classes_of(embeddings, labels, cosine.tests), shrinkage, PLDA_ITERATIONS)
+    for iteration, objective in enumerate(objectives, 1):
+        log.info(f"PLDA iteration {iteration}: objective {objective:.6f}")
+    return backend
 
 
-def _with_plda(cosine: Backend, classes: Classes, shrinkage: float) -> Backend:
+def classes_of(
+    embeddings: Rows, labels: Array, transform: Callable[[Array], Array] = np.asarray, weights: Array | None = None
+) -> Classes:
+    """Summarise the labelled embeddings by speaker, after passing them through `transform`."""
+    labelled = labels != UNLABELLED
+    batches = ((batch[labelled[rows]], labels[rows][labelled[rows]]) for rows, batch in in_batches(embeddings))
+    return Classes.of(((transform(batch), own) for batch, own in batches), weights)
+
+
+def require_variation_within_speakers(classes: Classes) -> None:
+    if not classes.varies:
+        raise EigenvoxError(
+            "the vectors do not vary within any speaker, so no back end can be trained on them: "
+            "give each utterance its own vector, not a copy of its speaker's"
+        )
+
+
+def with_plda(cosine: Backend, classes: Classes, shrinkage: float, iterations: int) -> tuple[Backend, list[float]]:
+    """Add PLDA to a back end, given the classes of its test vectors. Also returns each EM iteration's objective."""
     mean = classes.mean
     classes = classes._replace(means=classes.means - mean)
-    covariances = plda.Covariances(classes.between, classes.within)
-    for iteration in range(1, PLDA_ITERATIONS + 1):
+    covariances, objectives = plda.Covariances(classes.between, classes.within), []
+    for _ in range(iterations):
         covariances, objective = plda.improve(covariances, classes)
-        log.info(f"PLDA iteration {iteration}: objective {objective:.6f}")
+        objectives.append(objective)
     psi, plda_projection = diagonalise(*(shrink(covariance, shrinkage) for covariance in covariances))
-    return replace(cosine, plda_mean=mean, plda_projection=plda_projection, psi=psi)
+    return replace(cosine, plda_mean=mean, plda_projection=plda_projection, psi=psi), objectives
 
 
 def _supported_shrinkage(asked: float, repeats: int, dim: int) -> float:
-    """With fewer repeats than dimensions the within-speaker covariance is singular."""
+    """Raise the shrinkage where there are fewer repeats than dimensions, which makes a covariance singular."""
     least = 0.5
     if repeats > dim or asked >= least:
         return asked
@@ -124,10 +149,21 @@ def _supported_shrinkage(asked: float, repeats: int, dim: int) -> float:
     return least
 
 
-def _capped_lda(classes: Classes, settings: BackendSettings, shrinkage: float) -> Array:
+def _supported_lda(classes: Classes, settings: BackendSettings, shrinkage: float) -> Array:
+    """LDA to as many dimensions as the data supports, or the identity where LDA would mislead PLDA.
+
+    From few vectors, LDA picks the directions in which the training speakers happen not to vary. PLDA would then
+    learn that a voice never varies, and reject every trial. One dimension, once length-normalised, is only a sign.
+    """
     speakers, dim = classes.means.shape
     asked = settings.lda_dim if settings.lda_dim > 0 else dim + settings.lda_dim
     kept = min(asked if asked > 0 else dim, dim, speakers - 1)
+    if settings.scorer == "plda" and (classes.repeats < LDA_REPEATS_PER_DIMENSION * dim or kept < 2):
+        log.notice(
+            f"LDA is left out: before PLDA it needs two dimensions, three speakers and "
+            f"{LDA_REPEATS_PER_DIMENSION * dim} repeated utterances, and has {kept}, {speakers} and {classes.repeats}."
+        )
+        return np.eye(dim)
     if kept != asked:
         log.notice(f"LDA keeps {kept} dimensions, not {asked}: it has {speakers} speakers in {dim} dimensions.")
     return lda(classes, kept, shrinkage)

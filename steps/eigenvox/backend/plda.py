@@ -14,7 +14,7 @@ class Covariances(NamedTuple):
 
 
 def improve(covariances: Covariances, classes: Classes) -> tuple[Covariances, float]:
-    """One EM iteration on centred vectors, and the log-likelihood of a vector before it, less a constant."""
+    """Run one EM iteration on centred vectors. Also returns the mean log-likelihood before it, up to a constant."""
     psi, to_white = diagonalise(*covariances)
     from_white = np.linalg.inv(to_white)
     counts, means = classes.counts[:, None], classes.means @ to_white
@@ -33,7 +33,10 @@ def improve(covariances: Covariances, classes: Classes) -> tuple[Covariances, fl
 
 
 def model_vectors(means: Array, counts: Array, psi: Array) -> Array:
-    """Times `probe_vectors`, the log-likelihood ratio. Vectors are in the space where within = I and between = psi."""
+    """Model vectors whose product with `probe_vectors` is the log-likelihood ratio.
+
+    Both functions take vectors in the space where the within covariance is I and the between covariance diag(psi).
+    """
     posterior_variance = psi / (1 + counts[:, None] * psi)
     expected, variance = counts[:, None] * posterior_variance * means, 1 + posterior_variance
     constant = (np.log((1 + psi) / variance) - expected**2 / variance).sum(axis=1, keepdims=True)

@@ -6,8 +6,10 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from eigenvox.arrays import Array
+from eigenvox.errors import EigenvoxError
 
 EIGENVALUE_FLOOR = 1e-6  # of the mean eigenvalue: fewer vectors than dimensions must not divide by zero
+ROUNDING = 1e-12  # of the squared length: a smaller variance is what is left of subtracting equal numbers
 BATCH = 1024
 
 
@@ -30,7 +32,7 @@ class Classes(NamedTuple):
     def of(cls, batches: Iterable[tuple[Array, Array]], weights: Array | None = None) -> "Classes":
         """From vectors and their speakers' numbers. Only a batch and the speakers' sums are ever in memory.
 
-        `weights` has one for each speaker's vectors in `within`; 1 / their count weighs all speakers alike (Eq. 24).
+        `weights[speaker]` weighs that speaker's vectors in `within`. With 1 / count, speakers count equally (Eq. 24).
         """
         counts, sums, scatter = np.zeros(0), np.zeros((0, 1)), np.zeros(())
         for vectors, labels in batches:
@@ -56,6 +58,16 @@ class Classes(NamedTuple):
 
     def projected(self, matrix: Array) -> "Classes":
         return Classes(self.counts, self.means @ matrix, matrix.T @ self.within @ matrix)
+
+    @property
+    def repeats(self) -> int:
+        """The number of vectors beyond each speaker's first: the degrees of freedom of `within`."""
+        return int(self.counts.sum()) - len(self.counts)
+
+    @property
+    def varies(self) -> bool:
+        """Whether the variance within speakers is more than rounding error."""
+        return bool(np.trace(self.within) > ROUNDING * np.square(self.means).sum(axis=1).mean())
 
     @property
     def mean(self) -> Array:
@@ -84,8 +96,16 @@ def inverse_root(covariance: Array) -> Array:
 
 def whitening(vectors: Rows, shrinkage: float = 0) -> tuple[Array, Array]:
     """The mean to subtract and the matrix to apply (Madikeri's W in Eq. 22)."""
+    mean, covariance = moments(vectors)
+    return mean, inverse_root(shrink(covariance, shrinkage))
+
+
+def moments(vectors: Rows) -> tuple[Array, Array]:
+    """The mean and the covariance. Vectors that are all the same are refused."""
     everyone = Classes.of((batch, np.zeros(len(batch), int)) for _, batch in in_batches(vectors))
-    return everyone.mean, inverse_root(shrink(everyone.within, shrinkage))
+    if not everyone.varies:
+        raise EigenvoxError(f"all {len(vectors)} vectors are the same, so they cannot tell speakers apart")
+    return everyone.mean, everyone.within
 
 
 def in_batches(vectors: Rows) -> Iterator[tuple[slice, Array]]:

@@ -1,0 +1,117 @@
+"""Choose a back end for outside embeddings, by cross-validation over the training speakers.
+
+A neural embedding is trained to be compared by its cosine, and a back end learnt from a few speakers easily does
+worse. So the plain cosine stays unless another back end clearly beats it on held-out speakers.
+"""
+
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from eigenvox import log
+from eigenvox.arrays import Array
+from eigenvox.backend.embedding import UNLABELLED, Backend, classes_of, require_variation_within_speakers, with_plda
+from eigenvox.backend.transforms import Classes, Rows, in_batches, inverse_root, moments, shrink
+
+FOLDS = 4
+MIN_TARGET_SPEAKERS = 10  # with fewer, the standard error of a gain is itself too uncertain
+MIN_STANDARD_ERRORS = 2.5  # more than the usual two, because several candidates each have a chance to be lucky
+MAX_SPEAKERS, MAX_UTTERANCES_EACH = 600, 10  # in the cross-validation; the final back end is trained on everything
+PLDA_ITERATIONS = 3
+
+
+class Candidate(NamedTuple):
+    kind: Literal["whitened cosine", "WCCN cosine", "PLDA"]
+    shrinkage: float
+
+    def train(self, embeddings: Rows, labels: Array, classes: Classes) -> Backend:
+        mean = classes.means.mean(axis=0)
+        covariance = classes.within if self.kind == "WCCN cosine" else classes.within + classes.between
+        cosine = Backend(mean, None, inverse_root(shrink(covariance, self.shrinkage)))
+        if self.kind != "PLDA":
+            return cosine
+        return with_plda(cosine, classes_of(embeddings, labels, cosine.tests), self.shrinkage, PLDA_ITERATIONS)[0]
+
+
+CANDIDATES = (
+    Candidate("whitened cosine", 0.8),
+    Candidate("WCCN cosine", 0.5),
+    Candidate("WCCN cosine", 0.1),
+    Candidate("PLDA", 0.8),
+    Candidate("PLDA", 0.2),
+)
+
+
+def choose_backend(embeddings: Rows, labels: Array, sessions: Array | None = None) -> Backend:
+    """`labels` and `sessions` number each embedding's speaker and session. A target trial spans two sessions."""
+    dim = len(moments(embeddings)[0])
+    plain = Backend(np.zeros(dim), None, np.eye(dim))
+    sessions = np.arange(len(labels)) if sessions is None else sessions
+    rows, folds, target_speakers = _sample(labels, sessions)
+    if target_speakers < MIN_TARGET_SPEAKERS:
+        log.notice(
+            f"The back end is the plain cosine: to test another it needs {MIN_TARGET_SPEAKERS} training speakers "
+            f"with two sessions, and has {target_speakers}."
+        )
+        return plain
+    classes = _balanced_classes(embeddings, labels)
+    require_variation_within_speakers(classes)
+    sample = np.concatenate([batch[rows[part]] for part, batch in in_batches(embeddings)])
+    plain_errors, *errors = _cross_validate(plain, sample, labels[rows], sessions[rows], folds[rows])
+    gains = plain_errors - np.array(errors)
+    margins = MIN_STANDARD_ERRORS * gains.std(axis=1, ddof=1) / np.sqrt(target_speakers)
+    assured = gains.mean(axis=1) - margins
+    log.info(f"plain cosine: held-out error {plain_errors.mean():.4f}")
+    for (kind, shrinkage), gain, margin in zip(CANDIDATES, gains.mean(axis=1), margins, strict=True):
+        log.info(f"{kind}, shrinkage {shrinkage}: gain {gain:+.4f}, margin of noise {margin:.4f}")
+    if assured.max() <= 0:
+        log.notice("The back end is the plain cosine: no other clearly beat it on held-out training speakers.")
+        return plain
+    best = CANDIDATES[np.where(assured > 0, gains.mean(axis=1), 0).argmax()]
+    log.notice(f"The back end is {best.kind} with shrinkage {best.shrinkage}, the best on held-out training speakers.")
+    return best.train(embeddings, labels, classes)
+
+
+def _sample(labels: Array, sessions: Array) -> tuple[Array, Array, int]:
+    """A mask of the embeddings to cross-validate on, the fold of each, and the number of speakers with targets."""
+    by_speaker: dict[int, dict[int, list[int]]] = {}
+    for row in np.random.default_rng(0).permutation(np.flatnonzero(labels != UNLABELLED)).tolist():
+        by_speaker.setdefault(int(labels[row]), {}).setdefault(int(sessions[row]), []).append(row)
+    # Speakers with several sessions come first, so that they are kept and the folds share them evenly.
+    speakers = sorted(by_speaker.values(), key=lambda own: len(own) < 2)[:MAX_SPEAKERS]
+    folds = np.full(len(labels), -1)
+    for number, own in enumerate(speakers):
+        sessions_in_turn = sorted((turn, row) for rows in own.values() for turn, row in enumerate(rows))
+        folds[[row for _, row in sessions_in_turn[:MAX_UTTERANCES_EACH]]] = number % FOLDS
+    return folds >= 0, folds, sum(len(own) > 1 for own in speakers)
+
+
+def _balanced_classes(embeddings: Rows, labels: Array) -> Classes:
+    """Every speaker counts equally, so that a few with many utterances cannot pull the mean toward their voices."""
+    return classes_of(embeddings, labels, weights=1 / np.maximum(np.bincount(labels[labels != UNLABELLED]), 1))
+
+
+def _cross_validate(plain: Backend, vectors: Array, labels: Array, sessions: Array, folds: Array) -> Array:
+    """Each held-out speaker's error, in a row for the plain cosine and then one for each candidate."""
+    errors = []
+    for held_out in (folds == fold for fold in range(FOLDS)):
+        training = vectors[~held_out], labels[~held_out]
+        classes = _balanced_classes(*training)
+        backends = [plain, *(one.train(*training, classes) if classes.varies else plain for one in CANDIDATES)]
+        errors.append([_errors(one, vectors[held_out], labels[held_out], sessions[held_out]) for one in backends])
+    return np.hstack(errors)
+
+
+def _errors(backend: Backend, vectors: Array, labels: Array, sessions: Array) -> Array:
+    """For each speaker with target trials, the mean root of the false-accept rate at which each would be accepted.
+
+    The root stresses the low false-accept rates at which systems are used. Unlike an EER, this error is a mean over
+    speakers, so a gain in it has a standard error.
+    """
+    scores = backend.models(list(vectors[:, None])) @ backend.tests(vectors).T
+    same_speaker = labels[:, None] == labels
+    is_target = same_speaker & (sessions[:, None] != sessions)
+    nontargets = np.sort(scores[~same_speaker])
+    rates = 1 - np.searchsorted(nontargets, scores[is_target]) / len(nontargets)
+    speakers = np.unique(labels[np.nonzero(is_target)[0]], return_inverse=True)[1]
+    return np.bincount(speakers, np.sqrt(rates)) / np.bincount(speakers)
