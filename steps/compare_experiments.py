@@ -1,8 +1,9 @@
 #!/usr/bin/env python3
 """Compare experiments on one trial list, and write RESULTS.md, results.json and report.html.
 
-EXP stands for EXP/scores/final, and EXP:SYSTEM for EXP/scores/SYSTEM. Each is compared with the first, with a
-paired 95% interval on the difference in EER. Every EXP/trials must hold the same trials.
+EXP stands for EXP/scores/final, and EXP:SYSTEM for EXP/scores/SYSTEM. A file of `model test score` lines from
+any other tool can be given too. Each is compared with the first, with a paired 95% interval on the difference
+in EER. Every EXP/trials must hold the same trials.
 """
 
 import filecmp
@@ -15,31 +16,42 @@ from eigenvox.cli import run
 from eigenvox.errors import EigenvoxError
 from eigenvox.evaluation.comparison import comparison, comparison_table, differences
 from eigenvox.evaluation.document import plain
-from eigenvox.evaluation.page import write_report
-from eigenvox.evaluation.results import ALL, Evaluation
+from eigenvox.evaluation.outputs import require_own_outputs, write_report
+from eigenvox.evaluation.results import Evaluation
+from eigenvox.io.text import read_table
 from eigenvox.io.trials import Trials, read_scores, read_trials, rows_of
 from eigenvox.options import suggestion
 
 
-def main(*words: Annotated[str, "two or more of EXP[:SYSTEM], then the output directory"]) -> None:
+def main(
+    *words: Annotated[str, "two or more of EXP, EXP:SYSTEM or a score file, then the output directory"],
+    trials: Annotated[Path | None, "the trial list to compare on, in place of EXP/trials"] = None,
+    utt2spk: Annotated[Path | None, "lines of `test speaker` or `model speaker`, which say who is who"] = None,
+) -> None:
     *names, out_dir = words
-    if len(set(names)) < 2 or (_locate(out_dir)[0] / "scores").is_dir():
+    if len(set(names)) < 2 or Path(out_dir).is_file() or (_locate(out_dir)[0] / "scores").is_dir():
         raise EigenvoxError("give two or more different experiments, then an output directory that is not one")
-    score_files = {name: _score_file(*_locate(name)) for name in names}
-    first, *others = (_locate(name)[0] / "trials" for name in names)
-    trials = read_trials(first)
+    require_own_outputs(Path(out_dir))
+    experiments = {name: _locate(name) for name in names if not Path(name).is_file()}
+    score_files = {name: _score_file(*experiments[name]) if name in experiments else Path(name) for name in names}
+    lists = [trials] if trials else [directory / "trials" for directory, _ in experiments.values()]
+    if not lists:
+        raise EigenvoxError("score files alone do not say which trials are targets: give --trials FILE")
+    first, *others = lists
+    trial_list = read_trials(first)
     for other in others:
-        if not filecmp.cmp(first, other, shallow=False) and not _same(trials, read_trials(other)):
+        if not filecmp.cmp(first, other, shallow=False) and not _same(trial_list, read_trials(other)):
             raise EigenvoxError(f"{first} and {other} are different trial lists: score both on the same one")
-    evaluation = Evaluation(trials, {})
-    counts = evaluation.counts(ALL)
-    if evaluation.bootstrap is None or not (counts["targets"] and counts["nontargets"]):
+    evaluation = Evaluation(trial_list, {}, read_table(utt2spk) if utt2spk else None)
+    totals = evaluation.totals()
+    if not (evaluation.speakers and totals["targets"] and totals["nontargets"]):
         raise EigenvoxError(f"{first} needs trials labelled target and nontarget to compare error rates")
+    if evaluation.speakers.table_contradicts_trials:
+        raise EigenvoxError(f"{utt2spk} gives one speaker to both sides of a non-target trial: mend it or leave it out")
 
-    systems = {name: evaluation.measure(read_scores(path, trials)) for name, path in score_files.items()}
-    speakers = evaluation.bootstrap.speakers
-    results = {"baseline": names[0], **counts, "speakers": speakers, "systems": differences(systems)}
-    write_report(Path(out_dir), comparison(systems, speakers), results)
+    systems = {name: evaluation.measure(read_scores(path, trial_list)) for name, path in score_files.items()}
+    results = {"baseline": names[0], **totals, "systems": differences(systems)}
+    write_report(Path(out_dir), comparison(systems, totals["speakers"]), results)
     print(plain(comparison_table(systems)))
 
 
@@ -51,6 +63,8 @@ def _locate(word: str) -> tuple[Path, str]:
 
 def _score_file(directory: Path, system: str) -> Path:
     path = directory / "scores" / system
+    if not directory.is_dir():
+        raise EigenvoxError(f"{directory} is neither an experiment nor a score file")
     if not path.is_file():
         known = [other.name for other in path.parent.glob("*")]
         raise EigenvoxError(f"there is no {path}{suggestion(system, known) or ': run the experiment first'}")
@@ -58,7 +72,7 @@ def _score_file(directory: Path, system: str) -> Path:
 
 
 def _same(one: Trials, other: Trials) -> bool:
-    """The same trials with the same labels, in any order."""
+    """Whether two lists hold the same trials with the same labels, in any order."""
     rows = rows_of(one, other)
     if len(one) != len(other) or (rows < 0).any():
         return False

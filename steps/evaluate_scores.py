@@ -11,12 +11,13 @@ from typing import Annotated
 
 from eigenvox.cli import run as run_step
 from eigenvox.errors import EigenvoxError
-from eigenvox.evaluation.document import plain
-from eigenvox.evaluation.page import write_report
+from eigenvox.evaluation.mistakes import find_mistakes
+from eigenvox.evaluation.outputs import require_own_outputs, write_report
 from eigenvox.evaluation.papers import read_layout
 from eigenvox.evaluation.record import read_record
-from eigenvox.evaluation.report import report, results_table
-from eigenvox.evaluation.results import ALL, Evaluation, read_conditions, read_gender_columns
+from eigenvox.evaluation.report import printed_summary, report
+from eigenvox.evaluation.results import Evaluation, read_conditions, read_gender_columns, read_length_columns
+from eigenvox.io.text import read_table
 from eigenvox.io.trials import read_scores, read_trials
 from eigenvox.options import Range, suggestion
 
@@ -29,6 +30,8 @@ def main(
     *paths: Annotated[Path, "one or more score files, then the output directory"],
     conditions: Annotated[Path | None, "a directory of trial lists, each a subset that gets a column"] = None,
     model2gender: Annotated[Path | None, "lines of `model m|f`, for a column for each gender"] = None,
+    test_seconds: Annotated[Path | None, "lines of `test seconds`, such as utt2dur, for the EER by length"] = None,
+    utt2spk: Annotated[Path | None, "lines of `test speaker` or `model speaker`, which say who is who"] = None,
     run: Annotated[Path | None, "JSON that describes the run: settings, times, training curves"] = None,
     tables: Annotated[tuple[Path, ...], "a paper's tables, as in conf/tables; may repeat"] = (),
     calibrated: Annotated[tuple[str, ...], "a system that gives log-likelihood ratios; may repeat"] = (),
@@ -39,6 +42,7 @@ def main(
     *score_files, out_dir = paths
     if not score_files or out_dir.is_file():
         raise EigenvoxError("give one or more score files, and the output directory last")
+    require_own_outputs(out_dir)
     files = _named(score_files)
     record, layouts = read_record(run), [read_layout(path) for path in tables]
     main_name = _main_system(files, record.get("final"))
@@ -52,18 +56,32 @@ def main(
     subsets = read_conditions(conditions, trial_list) if conditions else {}
     for gender, chosen in (read_gender_columns(model2gender, trial_list) if model2gender else {}).items():
         subsets[f"{gender} models" if gender in subsets else gender] = chosen
-    evaluation = Evaluation(trial_list, subsets)
-    systems = {
-        name: evaluation.measure(read_scores(path, trial_list), name in ratios, false_accept_rate)
-        for name, path in files.items()
-        if aliases.get(name, name) == name
-    }
+    lengths = read_length_columns(test_seconds, trial_list) if test_seconds else {}
+    evaluation = Evaluation(trial_list, subsets, read_table(utt2spk) if utt2spk else None)
+    speakers = evaluation.speakers
+    if speakers and speakers.table_contradicts_trials:
+        notice = f"{utt2spk} is not used: it gives one speaker to both sides of a non-target trial."
+        record["notices"] = [*(record.get("notices") or []), notice]
 
-    speakers = evaluation.bootstrap.speakers if evaluation.bootstrap else None
-    entries = {name: systems[aliases.get(name, name)].entry() for name in [*systems, *aliases]}
-    results = {"main": main_name, **evaluation.counts(ALL), "speakers": speakers, "systems": entries, "run": record}
-    write_report(out_dir, report(systems, main_name, speakers, record, layouts), results)
-    print(plain(results_table(systems, main_name)))
+    systems, errors, by_length = {}, None, {}
+    for name in (name for name in files if aliases.get(name, name) == name):
+        scores = read_scores(files[name], trial_list)
+        systems[name] = system = evaluation.measure(scores, name in ratios, false_accept_rate)
+        if name == main_name and speakers and system.threshold is not None:
+            errors = find_mistakes(trial_list, speakers, scores, system.threshold)
+            for length, chosen in lengths.items():
+                by_length[length] = evaluation.measure_subset(chosen, scores, system.calibrated).figures
+
+    results = {
+        "main": main_name,
+        **evaluation.totals(),
+        "systems": {name: systems[aliases.get(name, name)].entry() for name in [*systems, *aliases]},
+        "test_lengths": by_length,
+        "errors": errors,
+        "run": record,
+    }
+    write_report(out_dir, report(systems, results, layouts), results)
+    print(printed_summary(systems, main_name))
 
 
 def _named(paths: list[Path]) -> dict[str, Path]:
@@ -75,7 +93,7 @@ def _named(paths: list[Path]) -> dict[str, Path]:
 
 
 def _main_system(files: dict[str, Path], original: str | None) -> str:
-    """`final` goes under its original's name, if it really is a copy."""
+    """The name of the main system. If `final` is an exact copy of `original`, the report uses that name for it."""
     if original in files and (FINAL not in files or filecmp.cmp(files[FINAL], files[original], shallow=False)):
         return original
     return FINAL if FINAL in files else next(iter(files))

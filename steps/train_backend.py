@@ -44,7 +44,9 @@ def _numbered(path: Path, vectors: Embeddings) -> Array:
     """The number of each embedding's speaker or session, or UNLABELLED if the table does not give it."""
     table = {key: name for key, name in read_table(path).items() if name}
     if table and table.keys().isdisjoint(vectors.keys):
-        raise EigenvoxError(f"no line of {path} starts with an utterance of {vectors.source}, such as {vectors.keys[0]}")
+        raise EigenvoxError(
+            f"no line of {path} starts with an utterance of {vectors.source}, such as {vectors.keys[0]}"
+        )
     number_of = {name: number for number, name in enumerate(sorted(set(table.values())))}
     return np.array([number_of[table[key]] if key in table else UNLABELLED for key in vectors.keys])
 

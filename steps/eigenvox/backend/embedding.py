@@ -39,21 +39,27 @@ class Backend:
     plda_mean: Array | None = None
     plda_projection: Array | None = None
     psi: Array | None = None
+    cosine_weight: float | None = None  # this much of the plain cosine of the embeddings is added to each score
 
     def models(self, enrolments: Sequence[Array]) -> Array:
         """A model vector for each speaker's embeddings."""
         means = np.stack([self.projected(embeddings).mean(axis=0) for embeddings in enrolments])
         if self.psi is None:
-            return length_normalise(means)
-        counts = np.array([len(embeddings) for embeddings in enrolments])
-        return plda.model_vectors(self._diagonalised(means), counts, self.psi)
+            vectors = length_normalise(means)
+        else:
+            counts = np.array([len(embeddings) for embeddings in enrolments])
+            vectors = plda.model_vectors(self._diagonalised(means), counts, self.psi)
+        if self.cosine_weight is None:
+            return vectors
+        plain = np.stack([length_normalise(embeddings).mean(axis=0) for embeddings in enrolments])
+        return np.hstack([vectors, self.cosine_weight * length_normalise(plain)])
 
     def tests(self, embeddings: Array) -> Array:
         """A test vector for each embedding. Its product with a model vector is the score."""
         vectors = self.projected(embeddings)
-        if self.psi is None:
-            return vectors
-        return plda.probe_vectors(self._diagonalised(vectors))
+        if self.psi is not None:
+            vectors = plda.probe_vectors(self._diagonalised(vectors))
+        return vectors if self.cosine_weight is None else np.hstack([vectors, length_normalise(embeddings)])
 
     def conditioned(self, embeddings: Array) -> Array:
         """Centre the embeddings, then whiten and length-normalise them if this back end does so."""

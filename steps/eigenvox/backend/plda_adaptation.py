@@ -16,10 +16,10 @@ def adapt_plda(
     between_share: float = 0.7,
     mean_shift_scale: float = 1.0,
 ) -> Backend:
-    """Move PLDA's mean to that of unlabelled embeddings, and widen its covariances where they vary more than it expects.
+    """Move PLDA's mean to that of unlabelled embeddings, and widen its covariances where they vary more.
 
-    The two shares of that excess variance go to the within-speaker and the between-speaker covariance. The shift of
-    the mean counts as variance too. The defaults are Kaldi's. A back end without PLDA is returned as it is.
+    Variance beyond what PLDA expects is shared between its within-speaker and between-speaker covariances. The shift
+    of the mean counts as variance too. The defaults are Kaldi's. A back end without PLDA is returned as it is.
     """
     if backend.psi is None or backend.plda_mean is None or backend.plda_projection is None:
         return backend

@@ -1,9 +1,11 @@
 """Choose a back end for outside embeddings, by cross-validation over the training speakers.
 
 A neural embedding is trained to be compared by its cosine, and a back end learnt from a few speakers easily does
-worse. So the plain cosine stays unless another back end clearly beats it on held-out speakers.
+worse. So we leave the plain cosine in two steps, and take each only for a clear gain on held-out speakers: first
+to an equal blend of the cosine and a learnt back end, then to a learnt back end alone.
 """
 
+from dataclasses import replace
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -18,11 +20,15 @@ MIN_TARGET_SPEAKERS = 10  # with fewer, the standard error of a gain is itself t
 MIN_STANDARD_ERRORS = 2.5  # more than the usual two, because several candidates each have a chance to be lucky
 MAX_SPEAKERS, MAX_UTTERANCES_EACH = 600, 10  # in the cross-validation; the final back end is trained on everything
 PLDA_ITERATIONS = 3
+SPREAD_SPEAKERS = 500  # whose scores against each other put two back ends on one scale
 
 
 class Candidate(NamedTuple):
     kind: Literal["whitened cosine", "WCCN cosine", "PLDA"]
     shrinkage: float
+
+    def __str__(self) -> str:
+        return f"{self.kind} with shrinkage {self.shrinkage}"
 
     def train(self, embeddings: Rows, labels: Array, classes: Classes) -> Backend:
         mean = classes.means.mean(axis=0)
@@ -58,18 +64,39 @@ def choose_backend(embeddings: Rows, labels: Array, sessions: Array | None = Non
     require_variation_within_speakers(classes)
     sample = np.concatenate([batch[rows[part]] for part, batch in in_batches(embeddings)])
     plain_errors, *errors = _cross_validate(plain, sample, labels[rows], sessions[rows], folds[rows])
-    gains = plain_errors - np.array(errors)
-    margins = MIN_STANDARD_ERRORS * gains.std(axis=1, ddof=1) / np.sqrt(target_speakers)
-    assured = gains.mean(axis=1) - margins
-    log.info(f"plain cosine: held-out error {plain_errors.mean():.4f}")
-    for (kind, shrinkage), gain, margin in zip(CANDIDATES, gains.mean(axis=1), margins, strict=True):
-        log.info(f"{kind}, shrinkage {shrinkage}: gain {gain:+.4f}, margin of noise {margin:.4f}")
-    if assured.max() <= 0:
-        log.notice("The back end is the plain cosine: no other clearly beat it on held-out training speakers.")
-        return plain
-    best = CANDIDATES[np.where(assured > 0, gains.mean(axis=1), 0).argmax()]
-    log.notice(f"The back end is {best.kind} with shrinkage {best.shrinkage}, the best on held-out training speakers.")
-    return best.train(embeddings, labels, classes)
+    blends, alone = np.split(np.array(errors), 2)
+    log.info(f"held-out error of the plain cosine: {plain_errors.mean():.4f}")
+    for candidate, blend, own in zip(CANDIDATES, blends.mean(axis=1), alone.mean(axis=1), strict=True):
+        log.info(f"held-out error of {candidate}: {own:.4f}, and {blend:.4f} blended with the plain cosine")
+
+    best_blend = _clear_winner(blends, plain_errors)
+    best_alone = _clear_winner(alone, plain_errors if best_blend is None else blends[best_blend])
+    if best_alone is not None:
+        log.notice(f"The back end is {CANDIDATES[best_alone]}, the best on held-out training speakers.")
+        return CANDIDATES[best_alone].train(embeddings, labels, classes)
+    if best_blend is not None:
+        log.notice(f"The back end blends the plain cosine and {CANDIDATES[best_blend]}, by held-out training speakers.")
+        return _blend(CANDIDATES[best_blend].train(embeddings, labels, classes), plain, classes)
+    log.notice("The back end is the plain cosine: no other clearly beat it on held-out training speakers.")
+    return plain
+
+
+def _clear_winner(errors: Array, to_beat: Array) -> int | None:
+    """Of the rows of errors by speaker that beat `to_beat` by more than noise, the one that gains most."""
+    gains = to_beat - errors
+    clear = gains.mean(axis=1) > MIN_STANDARD_ERRORS * gains.std(axis=1, ddof=1) / np.sqrt(len(to_beat))
+    return int(np.argmax(gains.mean(axis=1) * clear)) if clear.any() else None
+
+
+def _blend(learnt: Backend, plain: Backend, classes: Classes) -> Backend:
+    """Add the plain cosine to a back end, weighted so that the two spread their impostor scores equally."""
+    voices = classes.means[:SPREAD_SPEAKERS]
+    spreads = [_all_scores(backend, voices)[np.triu_indices(len(voices), 1)].std() for backend in (learnt, plain)]
+    return replace(learnt, cosine_weight=float(spreads[0] / max(spreads[1], 1e-6)))
+
+
+def _all_scores(backend: Backend, vectors: Array) -> Array:
+    return backend.models(list(vectors[:, None])) @ backend.tests(vectors).T
 
 
 def _sample(labels: Array, sessions: Array) -> tuple[Array, Array, int]:
@@ -92,12 +119,13 @@ def _balanced_classes(embeddings: Rows, labels: Array) -> Classes:
 
 
 def _cross_validate(plain: Backend, vectors: Array, labels: Array, sessions: Array, folds: Array) -> Array:
-    """Each held-out speaker's error, in a row for the plain cosine and then one for each candidate."""
+    """Each held-out speaker's error, with rows for the plain cosine, each blend, and each candidate alone."""
     errors = []
     for held_out in (folds == fold for fold in range(FOLDS)):
         training = vectors[~held_out], labels[~held_out]
         classes = _balanced_classes(*training)
-        backends = [plain, *(one.train(*training, classes) if classes.varies else plain for one in CANDIDATES)]
+        learnt = [candidate.train(*training, classes) if classes.varies else plain for candidate in CANDIDATES]
+        backends = [plain, *(_blend(backend, plain, classes) for backend in learnt), *learnt]
         errors.append([_errors(one, vectors[held_out], labels[held_out], sessions[held_out]) for one in backends])
     return np.hstack(errors)
 
@@ -108,7 +136,7 @@ def _errors(backend: Backend, vectors: Array, labels: Array, sessions: Array) ->
     The root stresses the low false-accept rates at which systems are used. Unlike an EER, this error is a mean over
     speakers, so a gain in it has a standard error.
     """
-    scores = backend.models(list(vectors[:, None])) @ backend.tests(vectors).T
+    scores = _all_scores(backend, vectors)
     same_speaker = labels[:, None] == labels
     is_target = same_speaker & (sessions[:, None] != sessions)
     nontargets = np.sort(scores[~same_speaker])

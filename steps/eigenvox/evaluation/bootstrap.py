@@ -1,49 +1,35 @@
-"""How the EER would vary with other speakers. Trials share speakers, so speakers are what is drawn again."""
+"""Confidence intervals for the EER. Trials that share a speaker are not independent, so speakers are resampled."""
 
 import numpy as np
 
 from eigenvox.arrays import Array
 from eigenvox.evaluation.metrics import Roc, hull_eer
+from eigenvox.evaluation.speakers import Speakers
+from eigenvox.io.trials import Trials
 
 DRAWS = 1000
-FEWEST_SPEAKERS = 5
-MOST_GROUPS = 200
+MIN_SPEAKERS = 5
+MAX_GROUPS = 200
 CHUNK = 2**21
-# Values of miss - false accept at which scores are binned: closest together around the EER.
+# Scores are binned where the miss rate minus the false-accept rate has these values, most finely near the EER.
 GAPS = np.linspace(-1, 1, 97) ** 3
 
 
-def components(first: Array, second: Array, nodes: int) -> Array:
-    """For each node, the least node that the edges (first, second) join it to."""
-    root = np.arange(nodes, dtype=np.int32)
-    while len(first):
-        np.minimum.at(root, np.maximum(first, second), np.minimum(first, second))
-        while (root[root] != root).any():
-            root = root[root]
-        first, second = root[first], root[second]
-        apart = first != second
-        first, second = first[apart], second[apart]
-    return root
-
-
 class SpeakerBootstrap:
-    """Seeded draws of a trial list's speakers. Every system meets the same draws, so they come paired.
+    """Seeded resamplings of a trial list's speakers. Every system gets the same draws, so their EERs are paired.
 
-    Models and tests that target trials join are one speaker. Past MOST_GROUPS, speakers are dealt at random
-    into that many groups, which are as independent as they are, and the cost stops growing.
+    With more than MAX_GROUPS speakers, random groups of speakers are drawn instead. The groups are as independent
+    as the speakers, and the cost stops growing.
     """
 
-    def __init__(self, model_index: Array, test_index: Array, is_target: Array, seed: int = 0) -> None:
+    def __init__(self, trials: Trials, speakers: Speakers, seed: int = 0) -> None:
+        assert trials.is_target is not None
         rng = np.random.default_rng(seed)
-        models, tests = int(model_index.max()) + 1, int(test_index.max()) + 1
-        speaker = components(model_index[is_target], test_index[is_target] + models, models + tests)
-        with_targets = np.flatnonzero(np.bincount(speaker) > 1)
-        others = np.setdiff1d(speaker, with_targets)
-        dealt = np.concatenate([rng.permutation(with_targets), rng.permutation(others)])
-        groups = min(len(dealt), MOST_GROUPS)
-        group = np.zeros(models + tests, np.uint8)
-        group[dealt] = np.arange(len(dealt)) % groups
-        group = group[speaker]
+        everyone, with_targets = len(speakers.names), speakers.with_targets
+        dealt = np.r_[rng.permutation(with_targets), with_targets + rng.permutation(everyone - with_targets)]
+        groups = min(everyone, MAX_GROUPS)
+        group = np.zeros(everyone, np.uint8)
+        group[dealt] = np.arange(everyone) % groups
 
         # A trial's cell is its pair of groups. The first cells pair each group with itself.
         first, second = np.triu_indices(groups, 1)
@@ -51,14 +37,13 @@ class SpeakerBootstrap:
         cell[first, second] = cell[second, first] = groups + np.arange(len(first))
         drawn = rng.multinomial(groups, np.full(groups, 1 / groups), DRAWS).T.astype(np.float32)
         self.weights = np.concatenate([drawn, drawn[first] * drawn[second]])
-        self.cells = cell[group[:models][model_index], group[models:][test_index]]
-        self.is_target = is_target
-        self.speakers = len(with_targets)
+        self.cells = cell[group[speakers.of_model][trials.model_index], group[speakers.of_test][trials.test_index]]
+        self.is_target = trials.is_target
 
     def eers(self, roc: Roc, scores: Array, chosen: Array) -> Array:
         """The EER of the `chosen` trials, whose curve is `roc`, in each draw: NaN where a draw has none."""
         targets, nontargets = chosen & self.is_target, chosen & ~self.is_target
-        if np.count_nonzero(np.bincount(self.cells[targets])) < FEWEST_SPEAKERS:
+        if np.count_nonzero(np.bincount(self.cells[targets])) < MIN_SPEAKERS:
             return np.full(DRAWS, np.nan)
         near = np.searchsorted(roc.miss - roc.false_accept, GAPS)
         thresholds = roc.thresholds[np.unique(np.r_[0, near, len(roc.thresholds) - 1])]

@@ -11,7 +11,7 @@ from eigenvox.evaluation.results import ALL, Figures, System
 
 
 def differences(systems: Mapping[str, System]) -> dict[str, Figures]:
-    """Each system's entry in results.json, with its EER less the first system's, in points."""
+    """Each system's entry in results.json, with its EER minus the first system's, in percentage points."""
     first = next(iter(systems.values())).columns[ALL]
     entries = {}
     for name, system in systems.items():

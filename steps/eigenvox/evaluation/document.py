@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 DASH = "\N{EN DASH}"
+MARKDOWN_END = "The plots are in [report.html](report.html).\n"
 
 
 class Cell(NamedTuple):
@@ -52,7 +53,13 @@ class Pairs(NamedTuple):
     values: Mapping[str, str]
 
 
-Block = str | Table | Plots | Bullets | Code | Pairs
+class Beside(NamedTuple):
+    """Narrow tables that the page sets side by side."""
+
+    tables: Sequence[Table]
+
+
+Block = str | Table | Beside | Plots | Bullets | Code | Pairs
 
 
 class Section(NamedTuple):
@@ -93,7 +100,7 @@ def markdown(document: Document) -> str:
     for title, blocks in document.sections:
         if any(not isinstance(block, str | Plots) for block in blocks):
             parts += [f"## {_escape(title)}", *map(_markdown_block, blocks)]
-    return "\n\n".join([*filter(None, parts), "The plots are in [report.html](report.html).\n"])
+    return "\n\n".join([*filter(None, parts), MARKDOWN_END])
 
 
 def plain(table: Table) -> str:
@@ -108,6 +115,8 @@ def _markdown_block(block: Block) -> str:
             rule = ["-" * max(len(text) - 1, 2) + "-:"[at >= block.labels] for at, text in enumerate(header)]
             grid = "\n".join(f"| {' | '.join(row)} |" for row in [header, rule, *rows])
             return f"### {_escape(block.title)}\n\n{grid}\n\n{_escape(block.note)}".rstrip()
+        case Beside():
+            return "\n\n".join(map(_markdown_block, block.tables))
         case Bullets():
             return "\n".join(f"- {_escape(item)}" for item in block.items)
         case Code():

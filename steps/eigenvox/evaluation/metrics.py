@@ -17,16 +17,16 @@ class Costs(NamedTuple):
 
     @property
     def threshold(self) -> float:
-        """Where Bayes' rule cuts a log-likelihood ratio."""
+        """The threshold that Bayes' rule gives for a log-likelihood ratio."""
         return math.log(self.false_accept * (1 - self.target_prior) / (self.miss * self.target_prior))
 
     def dcf(self, miss: Array, false_accept: Array) -> Array:
-        """The detection cost, over that of the better of always accepting and always rejecting."""
+        """The detection cost, divided by that of always accepting or always rejecting, whichever is cheaper."""
         odds = math.exp(self.threshold)
         return (miss + odds * false_accept) / min(1, odds)
 
 
-COSTS = {"sre08": Costs(10, 1, 0.01), "sre10": Costs(1, 1, 0.001)}
+COSTS = {"sre08": Costs(10, 1, 0.01), "sre10": Costs(1, 1, 0.001), "voxceleb": Costs(1, 1, 0.01)}
 
 
 class OperatingPoint(NamedTuple):
@@ -56,6 +56,10 @@ class Roc:
 
     def eer(self) -> float:
         return float(hull_eer(self.miss[None], self.false_accept[None])[0])
+
+    def eer_threshold(self) -> float:
+        """The lowest target score at which misses are at least as likely as false accepts, or else the highest."""
+        return float(min(self.thresholds[np.argmax(self.miss >= self.false_accept)], self.targets[-1]))
 
     def min_dcf(self, costs: Costs) -> float:
         return float(costs.dcf(self.miss, self.false_accept).min())
@@ -97,7 +101,8 @@ class Roc:
 def hull_eer(miss: Array, false_accept: Array) -> Array:
     """Where each row's convex hull crosses the diagonal. A row runs from accepting all to rejecting all.
 
-    A chord spans the diagonal; the point farthest under it replaces the end on its side, until none is under.
+    Start with the chord between a row's ends. The point farthest below the chord replaces the end that is on its
+    side of the diagonal, until no point is below.
     """
     rows = np.arange(len(miss))
     left, right = np.zeros_like(rows), np.full_like(rows, miss.shape[1] - 1)

@@ -1,23 +1,16 @@
 """A document as one HTML file that needs no network and no script."""
 
 from html import escape
-from importlib.resources import files
 from itertools import groupby
 from pathlib import Path
-from typing import Any
 
-from eigenvox.evaluation.document import Block, Bullets, Cell, Code, Document, Pairs, Plot, Plots, Table, markdown
-from eigenvox.io.files import write_json, write_text
+from eigenvox.evaluation.document import Beside, Block, Bullets, Cell, Code, Document, Pairs, Plot, Plots, Table
 
-
-def write_report(directory: Path, document: Document, results: dict[str, Any]) -> None:
-    write_text(directory / "RESULTS.md", markdown(document))
-    write_text(directory / "report.html", html(document))
-    write_json(directory / "results.json", results)
+BRAND = '<p class="brand">eigenvox</p>'
 
 
 def html(document: Document) -> str:
-    style = (files(__package__) / "page.css").read_text(encoding="utf-8")
+    style = Path(__file__).with_name("page.css").read_text(encoding="utf-8")
     sections = dict(enumerate((section for section in document.sections if section.blocks), 1))
     headlines = "".join(
         f"<div><dt>{escape(label)}</dt><dd><b>{escape(value)}</b>{escape(detail)}</dd></div>"
@@ -38,7 +31,7 @@ def html(document: Document) -> str:
 <style>{style}</style>
 </head>
 <body>
-<header><p class="brand">eigenvox</p><h1>{escape(document.title)}</h1><p>{escape(document.summary)}</p>
+<header>{BRAND}<h1>{escape(document.title)}</h1><p>{escape(document.summary)}</p>
 <dl>{headlines}</dl></header>
 <nav>{links}</nav>
 <main>{body}</main>
@@ -51,6 +44,8 @@ def _block(block: Block) -> str:
     match block:
         case Table():
             return _table(block)
+        case Beside():
+            return f'<div class="beside">{"".join(f"<div>{_table(table)}</div>" for table in block.tables)}</div>\n'
         case Plots():
             return f'<div class="plots">{"".join(map(_plot, block.plots))}</div>\n'
         case Bullets():

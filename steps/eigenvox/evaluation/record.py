@@ -12,7 +12,7 @@ from eigenvox.evaluation.shapes import NUMBER, check_shape
 from eigenvox.io.files import read_json
 from eigenvox.options import spell
 
-LIBRARIES = ("numpy", "scipy", "matplotlib", "soundfile", "soxr", "kaldi-io", "python_speech_features")
+LIBRARIES = ("numpy", "scipy", "av", "soundfile", "soxr", "kaldi-io", "python_speech_features")
 KINDS = {
     "ubm": "UBM",
     "fa": "FA dictionary",
@@ -24,6 +24,15 @@ KINDS = {
 }
 AMOUNTS = {"utterances": ",.0f", "hours": ",.2f", "speakers": ",.0f"}
 EXPENSES = {"wall_seconds": ",.1f", "cpu_seconds": ",.1f", "peak_mib": ",.0f", "jobs": ",.0f"}
+CHANNEL_FIGURES = {  # the heading and the format of each
+    "false_accept_rate": ("false accepts", ".2%"),
+    "miss_rate": ("misses", ".1%"),
+    "eer": ("EER %", ".2f"),
+    "cllr": ("Cllr", ".3f"),
+    "min_cllr": ("minimum Cllr", ".3f"),
+    "targets": ("targets", ",.0f"),
+    "nontargets": ("non-targets", ",.0f"),
+}
 MOMENTS = {"mean?": NUMBER, "variance?": NUMBER}
 ANALYSIS = {
     "cosines?": {str: {"between?": MOMENTS, "within?": MOMENTS}},
@@ -36,6 +45,7 @@ SHAPE = {
     "settings?": dict,
     "systems?": {str: dict},
     "data?": {str: {f"{name}?": NUMBER for name in AMOUNTS}},
+    "channels?": [{"name": str, **{f"{name}?": NUMBER for name in CHANNEL_FIGURES}}],
     "notices?": [str],
     "skipped?": [str],
     "stages?": [{f"{name}?": NUMBER for name in EXPENSES}],
@@ -46,7 +56,7 @@ SHAPE = {
 
 
 def read_record(path: Path | None) -> Figures:
-    """The run's JSON, every part of which is optional, with the versions in use."""
+    """Read the run's JSON, in which every part is optional, and add the versions in use."""
     run = read_json(path) if path else {}
     check_shape(run, SHAPE, str(path))
     return {**run, "versions": _versions()}
@@ -56,6 +66,19 @@ def headlines(run: Figures) -> list[Headline]:
     stages = [stage for stage in run.get("stages") or [] if stage.get("stage") != 7]  # the report's own
     wall, cpu = (sum(stage.get(key) or 0 for stage in stages) for key in ("wall_seconds", "cpu_seconds"))
     return [Headline("Time to scores", _duration(wall), f"{_duration(cpu)} of CPU")] if wall else []
+
+
+def channels(run: Figures) -> list[Block]:
+    rows = [
+        cells(channel["name"], *(number(channel.get(key), form) for key, (_, form) in CHANNEL_FIGURES.items()))
+        for channel in run.get("channels") or []
+    ]
+    header = cells("channel", *(heading for heading, _ in CHANNEL_FIGURES.values()))
+    note = (
+        "Measured at the default threshold on held-out training speakers, not on the trials above. "
+        "A real line or room can be harder than a simulated one."
+    )
+    return [Table("Through simulated channels", header, rows, note)] if rows else []
 
 
 def sections(run: Figures) -> list[Section]:
@@ -141,8 +164,8 @@ def _versions() -> dict[str, str]:
         declared = tomllib.loads(project.read_text(encoding="utf-8")).get("project", {})
         if declared.get("name") == "eigenvox":
             versions["eigenvox"] = declared["version"]
-    return versions | {name: _installed(name) for name in LIBRARIES}
+    return versions | {name: version for name in LIBRARIES if (version := _installed(name))}
 
 
 def _installed(name: str) -> str:
-    return next((found.version for found in metadata.distributions(name=name)), "not installed")
+    return next((found.version for found in metadata.distributions(name=name)), "")

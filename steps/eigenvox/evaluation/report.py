@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from eigenvox.evaluation import papers, record
-from eigenvox.evaluation.bootstrap import FEWEST_SPEAKERS
+from eigenvox.evaluation.bootstrap import MIN_SPEAKERS
 from eigenvox.evaluation.document import (
     Block,
     Bullets,
@@ -16,33 +16,41 @@ from eigenvox.evaluation.document import (
     Table,
     cells,
     number,
+    plain,
     span,
 )
 from eigenvox.evaluation.metrics import COSTS, ENOUGH_ERRORS
+from eigenvox.evaluation.mistakes import mistake_blocks
 from eigenvox.evaluation.plots import det_plot, distribution_plot
 from eigenvox.evaluation.results import ALL, Figures, System
 
-FEW = 6
-INTERVAL_NOTE = (
-    f"Intervals come from a bootstrap over speakers, and need at least {FEWEST_SPEAKERS} with target trials."
-)
-DCF_HEADER = cells(*(f"minDCF{name[-2:]}" for name in COSTS))
+MAX_CURVES = 6
+MAX_CLLR_GAP = 0.1  # in bits; a Cllr further above its minimum calls for adaptation
+DCF_NAMES = {"sre08": ("minDCF08", "SRE08"), "sre10": ("minDCF10", "SRE10"), "voxceleb": ("minDCF Vox", "VoxCeleb")}
+INTERVAL_NOTE = f"Intervals come from a bootstrap over speakers, and need at least {MIN_SPEAKERS} with target trials."
+DCF_HEADER = cells(*(DCF_NAMES[name][0] for name in COSTS))
 Systems = Mapping[str, System]
 
 
-def report(systems: Systems, main: str, speakers: int | None, run: Figures, layouts: Sequence[Figures]) -> Document:
-    notices = [*(run.get("notices") or []), *_notices(systems, main)]
+def report(systems: Systems, results: Figures, layouts: Sequence[Figures]) -> Document:
+    """`results` is the content of results.json."""
+    main, speakers, run = results["main"], results["speakers"], results["run"]
+    notices = [*advice(systems[main].figures), *(run.get("notices") or []), *_notices(systems, main)]
     best = _best(systems, main)
     shown = [distribution_plot(f"Scores, {name}", systems[name]) for name in best[:3] if systems[name].densities]
     plots = _det(systems, best) + shown
-    results: list[Block] = [results_table(systems, main), *[Plots(plots)] * bool(plots)]
+    overview: list[Block] = [results_table(systems, main), *[Plots(plots)] * bool(plots)]
     if len(systems[main].columns) > 1:
-        results.append(trials_table(systems[main]))
+        by_condition = {name: measured.figures for name, measured in systems[main].columns.items()}
+        overview.append(subsets_table("The main system, by condition", by_condition))
+    if results["test_lengths"]:
+        overview.append(subsets_table("The main system, by test length", results["test_lengths"]))
     sections = [
         Section("Notices", [Bullets(notices)] if notices else []),
-        Section("Results", results),
+        Section("Results", overview),
+        Section("Decisions", [*record.channels(run), *_calibration(systems), *_thresholds(systems, main)]),
+        Section("Errors", mistake_blocks(results["errors"], systems[main].calibrated) if results["errors"] else []),
         *(papers.section(layout, systems, run.get("analyses") or {}) for layout in layouts),
-        Section("Decisions", [*_calibration(systems), *_thresholds(systems, main)]),
         papers.other_analyses(layouts, run.get("analyses") or {}),
         *record.sections(run),
     ]
@@ -55,6 +63,35 @@ def report(systems: Systems, main: str, speakers: int | None, run: Figures, layo
         summary += f" The main system is {main}" + (f", one of {len(systems)}." if len(systems) > 1 else ".")
     headlines = [*_headlines(figures), *record.headlines(run)]
     return Document(run.get("title") or "Speaker verification results", summary, headlines, sections)
+
+
+def printed_summary(systems: Systems, main: str) -> str:
+    figures, lines = systems[main].figures, [plain(results_table(systems, main))]
+    if decision := figures["decision"]:
+        lines.append(
+            f"At the default threshold of eigenvox verify ({decision['threshold']:.2f}): "
+            f"{decision['false_accept_percent']:.2f}% false accepts ({decision['false_accepts']:,} of "
+            f"{figures['nontargets']:,}), {decision['miss_percent']:.1f}% misses ({decision['misses']:,} of "
+            f"{figures['targets']:,})."
+        )
+    return "\n".join([*lines, *advice(figures)])
+
+
+def advice(figures: Figures) -> list[str]:
+    """What to do about a main system whose ratios do not fit these trials, or that rejects most true speakers."""
+    if figures["cllr"] is not None and figures["cllr"] - figures["min_cllr"] > MAX_CLLR_GAP:
+        return [
+            f"Cllr is {figures['cllr']:.3f}, far above its minimum of {figures['min_cllr']:.3f}: the calibration does "
+            "not fit these trials, so the default threshold cannot be trusted on such audio. Adapt the model to "
+            "unlabelled recordings of that kind (eigenvox adapt MODEL NEW_MODEL FILE...), or recalibrate it on "
+            "labelled trials (steps/recalibrate_model.py)."
+        ]
+    if figures["decision"] and figures["decision"]["miss_percent"] > 50:
+        return [
+            "The default threshold rejects most true speakers. Use longer recordings or more training speakers, "
+            "or choose a lower threshold from the report's table of thresholds."
+        ]
+    return []
 
 
 def results_table(systems: Systems, main: str) -> Table:
@@ -89,19 +126,17 @@ def interval_cells(systems: Sequence[System]) -> list[Cell]:
     ]
 
 
-def trials_table(system: System) -> Table:
-    rows = [
-        cells(
-            name,
-            *(number(figures[count], ",") for count in ("targets", "nontargets", "no_speech")),
-            number(figures["eer"]),
-            span(figures["eer_interval"]),
-        )
-        + dcf_cells(figures["min_dcf"])
-        for name, (figures, *_) in system.columns.items()
-    ]
+def subsets_table(title: str, subsets: Mapping[str, Figures]) -> Table:
+    """A row for each subset of the trials. A calibrated system's rows also give its errors at the default threshold."""
+    decides = any(figures["decision"] for figures in subsets.values())
+    rows = []
+    for name, figures in subsets.items():
+        counts = (number(figures[count], ",") for count in ("targets", "nontargets", "no_speech"))
+        rates = (number((figures["decision"] or {}).get(key)) for key in ("false_accept_percent", "miss_percent"))
+        eer = cells(number(figures["eer"]), span(figures["eer_interval"]))
+        rows.append(cells(name, *counts) + eer + dcf_cells(figures["min_dcf"]) + cells(*rates) * decides)
     header = cells("trials", "targets", "non-targets", "no speech", "EER %", "95% interval")
-    return Table("The main system, by condition", header + DCF_HEADER, rows)
+    return Table(title, header + DCF_HEADER + cells("false accepts %", "misses %") * decides, rows)
 
 
 def dcf_cells(dcf: Mapping[str, float] | None) -> list[Cell]:
@@ -110,7 +145,7 @@ def dcf_cells(dcf: Mapping[str, float] | None) -> list[Cell]:
 
 def _best(systems: Systems, main: str) -> list[str]:
     """The main system, then the best of the others."""
-    return sorted(systems, key=lambda name: (name != main, systems[name].figures["eer"] or 0))[:FEW]
+    return sorted(systems, key=lambda name: (name != main, systems[name].figures["eer"] or 0))[:MAX_CURVES]
 
 
 def _headlines(figures: Figures) -> list[Headline]:
@@ -124,8 +159,14 @@ def _headlines(figures: Figures) -> list[Headline]:
             f"{figures['eer']:.2f}%",
             f"95% interval {span(interval)}" if interval else "too few speakers for an interval",
         ),
-        Headline("minDCF08", f"{dcf['sre08']:.3f}", f"minDCF10 {dcf['sre10']:.3f}"),
+        Headline("minDCF08", f"{dcf['sre08']:.3f}", f"SRE10 {dcf['sre10']:.3f}, VoxCeleb {dcf['voxceleb']:.3f}"),
     ]
+    if decision := figures["decision"]:
+        where = f"at verify's default threshold, {decision['threshold']:.2f}"
+        lines[1:1] = [
+            Headline("False accepts", f"{decision['false_accept_percent']:.2f}%", where),
+            Headline("Misses", f"{decision['miss_percent']:.1f}%", "at the same threshold"),
+        ]
     if figures["cllr"] is not None:
         lines.append(Headline("Cllr", f"{figures['cllr']:.3f}", f"minimum {figures['min_cllr']:.3f}"))
     return lines
@@ -150,7 +191,7 @@ def _det(systems: Systems, best: list[str]) -> list[Plot]:
     plots = []
     if len(systems) > 1:
         for column in main.columns:
-            title = f"DET, {column}" + f": main and best {FEW - 1}" * (len(systems) > FEW)
+            title = f"DET, {column}" + f": main and best {MAX_CURVES - 1}" * (len(systems) > MAX_CURVES)
             plots += det_plot(title, {name: systems[name].columns[column] for name in best})
     if len(systems) == 1 or len(main.columns) > 1:
         plots += det_plot(f"DET, {best[0]}", main.columns)
@@ -169,7 +210,7 @@ def _calibration(systems: Systems) -> list[Block]:
         for column, (figures, *_) in system.columns.items()
         if figures["actual_dcf"]
     ]
-    groups = ["Cllr", *(f"DCF, {name.upper()} costs" for name in COSTS)]
+    groups = ["Cllr", *(f"DCF, {DCF_NAMES[name][1]} costs" for name in COSTS)]
     header = cells("system", "trials") + [Cell(kind, group) for group in groups for kind in ("actual", "minimum")]
     note = "The gap between an actual figure and its minimum is what imperfect calibration costs."
     return [Table("Calibration", header, rows, note, labels=2)] if rows else []

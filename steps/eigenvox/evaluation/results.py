@@ -1,6 +1,9 @@
 """Measure systems on a trial list and its subsets, keeping only what results.json and the plots need."""
 
+import math
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,7 +13,9 @@ from eigenvox.arrays import Array
 from eigenvox.backend.scoring import REJECT_SCORE
 from eigenvox.errors import EigenvoxError
 from eigenvox.evaluation.bootstrap import SpeakerBootstrap, interval
-from eigenvox.evaluation.metrics import COSTS, ENOUGH_ERRORS, Roc
+from eigenvox.evaluation.decisions import DEFAULT_THRESHOLD
+from eigenvox.evaluation.metrics import COSTS, ENOUGH_ERRORS, OperatingPoint, Roc
+from eigenvox.evaluation.speakers import find_speakers
 from eigenvox.io.datadir import gender_of
 from eigenvox.io.text import read_lines, read_table
 from eigenvox.io.trials import Trials, read_trials, rows_of
@@ -19,6 +24,7 @@ ALL = "all trials"
 GENDER_COLUMNS = {"f": "female", "m": "male"}
 CURVE_POINTS = 120
 HISTOGRAM_BINS = 60
+LENGTH_EDGES = (0, 2, 5, 10, 20, 60, math.inf)  # in seconds
 
 Figures = dict[str, Any]
 
@@ -41,6 +47,12 @@ class System(NamedTuple):
     def figures(self) -> Figures:
         return self.columns[ALL].figures
 
+    @property
+    def threshold(self) -> float | None:
+        """The threshold at which the report counts errors. There is none without trials of both kinds."""
+        decision = self.figures["decision"]
+        return decision["threshold"] if decision else self.figures["eer_threshold"]
+
     def entry(self) -> Figures:
         """The system as results.json holds it."""
         conditions = {name: measured.figures for name, measured in self.columns.items() if name != ALL}
@@ -50,17 +62,21 @@ class System(NamedTuple):
 class Evaluation:
     """A trial list and its columns: all trials, then the named subsets, each a mask over the list."""
 
-    def __init__(self, trials: Trials, subsets: Mapping[str, Array]) -> None:
+    def __init__(
+        self, trials: Trials, subsets: Mapping[str, Array], speaker_of: Mapping[str, str] | None = None
+    ) -> None:
         if ALL in subsets:
             raise EigenvoxError(f"a condition cannot be called {ALL!r}: rename its file")
         self.is_target = trials.is_target
         self.columns = {ALL: np.ones(len(trials), bool), **subsets}
-        self.bootstrap = None
-        if self.is_target is not None:
-            self.bootstrap = SpeakerBootstrap(trials.model_index, trials.test_index, self.is_target)
+        self.speakers = None if self.is_target is None else find_speakers(trials, speaker_of)
+        self.bootstrap = SpeakerBootstrap(trials, self.speakers) if self.speakers else None
 
-    def counts(self, column: str) -> Figures:
-        chosen = self.columns[column]
+    def totals(self) -> Figures:
+        """The numbers of trials and of speakers with target trials, as results.json gives them."""
+        return self._counts(self.columns[ALL]) | {"speakers": self.speakers.with_targets if self.speakers else None}
+
+    def _counts(self, chosen: Array) -> Figures:
         trials = int(np.count_nonzero(chosen))
         if self.is_target is None:
             return {"trials": trials, "targets": None, "nontargets": None}
@@ -69,16 +85,19 @@ class Evaluation:
 
     def measure(self, scores: Array, calibrated: bool = False, rates: Sequence[float] = ()) -> System:
         spoken = scores != REJECT_SCORE
-        columns = {name: self._measure(name, scores, spoken, calibrated, rates) for name in self.columns}
+        columns = {
+            name: self.measure_subset(chosen, scores, calibrated, rates) for name, chosen in self.columns.items()
+        }
         kinds = {"trials": spoken}
         if self.is_target is not None:
             kinds = {"non-targets": spoken & ~self.is_target, "targets": spoken & self.is_target}
         return System(columns, calibrated, *_histograms(scores, kinds))
 
-    def _measure(self, column: str, scores: Array, spoken: Array, calibrated: bool, rates: Sequence[float]) -> Measured:
-        chosen, counts = self.columns[column], self.counts(column)
-        figures = dict.fromkeys(["eer", "eer_interval", "min_dcf", "actual_dcf", "cllr", "min_cllr"])
-        figures |= counts | {"no_speech": int(np.count_nonzero(chosen & ~spoken)), "thresholds": []}
+    def measure_subset(self, chosen: Array, scores: Array, calibrated: bool, rates: Sequence[float] = ()) -> Measured:
+        counts = self._counts(chosen)
+        figures = dict.fromkeys(["eer", "eer_interval", "eer_threshold", "min_dcf", "min_cllr"])
+        figures |= dict.fromkeys(["actual_dcf", "cllr", "decision"])
+        figures |= counts | {"no_speech": int(np.count_nonzero(chosen & (scores == REJECT_SCORE))), "thresholds": []}
         if self.is_target is None or self.bootstrap is None or not (counts["targets"] and counts["nontargets"]):
             return Measured(figures)
         roc = Roc(scores[chosen & self.is_target], scores[chosen & ~self.is_target])
@@ -86,11 +105,15 @@ class Evaluation:
         figures |= {
             "eer": 100 * roc.eer(),
             "eer_interval": interval(draws),
+            "eer_threshold": roc.eer_threshold(),
             "min_dcf": {name: roc.min_dcf(costs) for name, costs in COSTS.items()},
             "thresholds": [_threshold(roc, rate) for rate in rates],
         }
         if calibrated:
             figures["actual_dcf"] = {name: roc.actual_dcf(costs) for name, costs in COSTS.items()}
+            figures["decision"] = _rates(
+                roc, OperatingPoint(DEFAULT_THRESHOLD, *map(int, roc.errors(DEFAULT_THRESHOLD)))
+            )
         curve = _thinned(roc)
         if figures["no_speech"]:
             sides = [side[side != REJECT_SCORE] for side in (roc.targets, roc.nontargets)]
@@ -108,7 +131,7 @@ def read_conditions(directory: Path, trials: Trials) -> dict[str, Array]:
 
 
 def read_gender_columns(path: Path, trials: Trials) -> dict[str, Array]:
-    """A trial goes by its model's gender. A model that the table lacks is in neither column."""
+    """A trial has the gender of its model. A model that the table lacks is in neither column."""
     columns = {}
     for model, word in read_table(path).items():
         if not (gender := gender_of(word)):
@@ -120,6 +143,24 @@ def read_gender_columns(path: Path, trials: Trials) -> dict[str, Array]:
     return {name: (genders == name)[trials.model_index] for name in sorted(set(genders.tolist()) - {""})}
 
 
+def read_length_columns(path: Path, trials: Trials) -> dict[str, Array]:
+    """A mask of the trials for each range of test lengths that has some. A test that the table lacks is in none."""
+    table, seconds = read_table(path), np.full(len(trials.tests), np.nan)
+    for row, test in enumerate(trials.tests):
+        if test in table:
+            with suppress(ValueError):
+                seconds[row] = float(table[test])
+            if not 0 <= seconds[row] < math.inf:
+                raise EigenvoxError(f"{path}: the length of {test} is {table[test]!r}: write seconds, such as 4.5")
+    if np.isnan(seconds).all():
+        raise EigenvoxError(f"{path} names none of the tests in the trials, such as {trials.tests[0]}")
+    ranges = {
+        f"{low} to {high} s" if high < math.inf else f"{low} s or more": (low <= seconds) & (seconds < high)
+        for low, high in pairwise(LENGTH_EDGES)
+    }
+    return {name: tests[trials.test_index] for name, tests in ranges.items() if tests.any()}
+
+
 def _subset(path: Path, trials: Trials) -> Array:
     if next(read_lines(path), None) is None:
         return np.zeros(len(trials), bool)
@@ -128,7 +169,7 @@ def _subset(path: Path, trials: Trials) -> Array:
     chosen, met = rows >= 0, np.zeros(len(subset), bool)
     met[rows[chosen]] = True
     del rows
-    # What was not met is either a repeated line or a stray, and only the slower search tells which.
+    # An unmatched line either repeats another or is not in the trial list. Only the slower search tells which.
     if not met.all() and len(strays := np.flatnonzero(rows_of(subset, trials) < 0)):
         raise EigenvoxError(
             f"{path}: a condition is a subset of the trial list, which lacks {len(strays)} of its trials, "
@@ -138,9 +179,12 @@ def _subset(path: Path, trials: Trials) -> Array:
 
 
 def _threshold(roc: Roc, rate: float) -> Figures:
-    point = roc.at_false_accept_rate(rate)
+    return _rates(roc, roc.at_false_accept_rate(rate)) | {"false_accept_percent": 100 * rate}
+
+
+def _rates(roc: Roc, point: OperatingPoint) -> Figures:
     return {
-        "false_accept_percent": 100 * rate,
+        "false_accept_percent": 100 * point.false_accepts / len(roc.nontargets),
         "miss_percent": 100 * point.misses / len(roc.targets),
         **point._asdict(),
         "too_few_trials": min(point.misses, point.false_accepts) < ENOUGH_ERRORS,

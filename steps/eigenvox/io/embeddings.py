@@ -3,6 +3,7 @@
 import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from pathlib import Path
 from tokenize import TokenError
 from typing import IO, Any
@@ -14,7 +15,7 @@ from eigenvox.backend.scoring import Cohort
 from eigenvox.errors import EigenvoxError
 from eigenvox.io.archives import open_table, provenance, read_vectors
 from eigenvox.io.scripts import read_script
-from eigenvox.io.specifiers import parse_rspecifier
+from eigenvox.io.specifiers import open_file, parse_rspecifier
 from eigenvox.io.text import read_groups, read_table
 
 FORMS = "an rspecifier, or the path of a Kaldi scp or ark, an .npz by key, or an scp of .npy files"
@@ -39,7 +40,7 @@ class Embeddings:
             self.keys, self._read = _open_npz(name)
         elif kind == "scp" and _lists_npy_files(name):
             paths = read_table(Path(name))
-            self.keys, self._read = list(paths), lambda key: _read_npy(lambda: Path(paths[key]).open("rb"), paths[key])
+            self.keys, self._read = list(paths), lambda key: _read_npy(partial(open_file, paths[key]), paths[key])
         else:
             table = open_table(f"{kind}:{name}")
             self.keys, self._read, self.origin = list(table), table.__getitem__, provenance(f"{kind}:{name}")
@@ -104,7 +105,7 @@ def _open_npz(name: str) -> tuple[list[str], Callable[[str], Array]]:
     except zipfile.BadZipFile:
         raise EigenvoxError(f"{name} is not a whole .npz file") from None
     members = {member.removesuffix(".npy"): member for member in archive.namelist()}
-    return list(members), lambda key: _read_npy(lambda: archive.open(members[key]), f"{name}: {key}")
+    return list(members), lambda key: _read_npy(partial(archive.open, members[key]), f"{name}: {key}")
 
 
 def _read_npy(opened: Callable[[], IO[bytes]], where: str) -> Array:

@@ -1,0 +1,128 @@
+"""Find where a system errs, by trial, by speaker and by pair of speakers, and show that in the report."""
+
+import numpy as np
+
+from eigenvox.arrays import Array
+from eigenvox.backend.scoring import REJECT_SCORE
+from eigenvox.evaluation.document import Beside, Block, Cell, Table, cells, number
+from eigenvox.evaluation.results import Figures
+from eigenvox.evaluation.speakers import Speakers
+from eigenvox.io.trials import Trials
+
+SHOWN = 10
+
+
+def find_mistakes(trials: Trials, speakers: Speakers, scores: Array, threshold: float) -> Figures:
+    """The `errors` of results.json."""
+    assert trials.is_target is not None
+    accepted = scores >= threshold
+    misses, false_accepts = np.flatnonzero(trials.is_target & ~accepted), np.flatnonzero(~trials.is_target & accepted)
+    return {
+        "threshold": threshold,
+        "worst_false_accepts": _worst(trials, scores, false_accepts, highest=True),
+        "worst_misses": _worst(trials, scores, misses[scores[misses] != REJECT_SCORE], highest=False),
+        "speakers": _by_speaker(trials, speakers, misses, false_accepts),
+        "pairs": _by_pair(trials, speakers, scores, false_accepts),
+    }
+
+
+def mistake_blocks(found: Figures, calibrated: bool) -> list[Block]:
+    origin = "the default of eigenvox verify" if calibrated else "where misses and false accepts are equally likely"
+    text = f"The main system's errors at the threshold {found['threshold']:.3g}, {origin}."
+    if not found["speakers"]:
+        return [f"{text} There are none."]
+    worst = [
+        Table(title, cells("model", "test", "score"), [_trial_row(trial) for trial in found[key]], labels=2)
+        for key, title in (("worst_false_accepts", "Worst false accepts"), ("worst_misses", "Worst misses"))
+        if found[key]
+    ]
+    counts = ("targets", "misses", "false_accepts_as_model", "false_accepts_as_test")
+    by_speaker = Table(
+        "Errors by speaker",
+        cells("speaker", "target trials", "misses", "impostors let in", "accepted as another"),
+        [cells(row["speaker"], *(f"{row[count]:,}" for count in counts)) for row in found["speakers"][:SHOWN]],
+        "The speakers with the largest share of the misses and of the false accepts. A speaker whom no table "
+        "names goes by the name of one of their models or tests.",
+    )
+    pairs = Table(
+        "Most confused pairs",
+        cells("speaker", "speaker", "trials", "false accepts", "highest score"),
+        [
+            cells(*row["speakers"], f"{row['trials']:,}", f"{row['false_accepts']:,}", number(row["highest"], ".4g"))
+            for row in found["pairs"]
+        ],
+        "A pair that is accepted in nearly every trial may be one person under two names.",
+        labels=2,
+    )
+    advice = "Listen to the worst trials first: a wrong label or a bad recording is a common cause."
+    return [f"{text} {advice}", Beside(worst), Beside([by_speaker, pairs] if pairs.rows else [by_speaker])]
+
+
+def _trial_row(trial: Figures) -> list[Cell]:
+    return cells(trial["model"], trial["test"], number(trial["score"], ".4g"))
+
+
+def _worst(trials: Trials, scores: Array, rows: Array, highest: bool) -> list[Figures]:
+    ranked = rows[np.argsort(-scores[rows] if highest else scores[rows], kind="stable")[:SHOWN]]
+    return [
+        {
+            "model": trials.models[trials.model_index[row]],
+            "test": trials.tests[trials.test_index[row]],
+            "score": float(scores[row]),
+        }
+        for row in ranked
+    ]
+
+
+def _sides(trials: Trials, speakers: Speakers, rows: Array) -> tuple[Array, Array]:
+    """The speakers of these trials' models, and of their tests."""
+    return speakers.of_model[trials.model_index[rows]], speakers.of_test[trials.test_index[rows]]
+
+
+def _by_speaker(trials: Trials, speakers: Speakers, misses: Array, false_accepts: Array) -> list[Figures]:
+    """Every speaker with an error, the worst first."""
+    assert trials.is_target is not None
+    sides = (
+        _sides(trials, speakers, trials.is_target)[0],
+        _sides(trials, speakers, misses)[0],
+        *_sides(trials, speakers, false_accepts),
+    )
+    targets, missed, as_model, as_test = (np.bincount(side, minlength=len(speakers.names)) for side in sides)
+    share = missed / max(len(misses), 1) + (as_model + as_test) / max(2 * len(false_accepts), 1)
+    return [
+        {
+            "speaker": speakers.names[speaker],
+            "targets": int(targets[speaker]),
+            "misses": int(missed[speaker]),
+            "false_accepts_as_model": int(as_model[speaker]),
+            "false_accepts_as_test": int(as_test[speaker]),
+        }
+        for speaker in np.argsort(-share, kind="stable")[: np.count_nonzero(share)]
+    ]
+
+
+def _by_pair(trials: Trials, speakers: Speakers, scores: Array, false_accepts: Array) -> list[Figures]:
+    """The pairs of speakers with the most false accepts, whichever of the two is the model."""
+    assert trials.is_target is not None
+    everyone = len(speakers.names)
+
+    def pair_of(rows: Array) -> Array:
+        model, test = _sides(trials, speakers, rows)
+        return np.minimum(model, test) * np.int64(everyone) + np.maximum(model, test)
+
+    pairs, counts = np.unique(pair_of(false_accepts), return_counts=True)
+    worst = np.argsort(-counts, kind="stable")[:SHOWN]
+    involved = np.zeros(everyone, bool)
+    involved[np.concatenate(np.divmod(pairs[worst], everyone))] = True
+    among = involved[speakers.of_model][trials.model_index] & involved[speakers.of_test][trials.test_index]
+    rows = np.flatnonzero(among & ~trials.is_target)
+    row_pairs = pair_of(rows)
+    return [
+        {
+            "speakers": [speakers.names[speaker] for speaker in divmod(pair, everyone)],
+            "trials": int(np.count_nonzero(row_pairs == pair)),
+            "false_accepts": int(count),
+            "highest": float(scores[rows[row_pairs == pair]].max()),
+        }
+        for pair, count in zip(pairs[worst], counts[worst], strict=True)
+    ]
