@@ -67,8 +67,8 @@ def main(
     for name in (name for name in files if aliases.get(name, name) == name):
         scores = read_scores(files[name], trial_list)
         systems[name] = system = evaluation.measure(scores, name in ratios, false_accept_rate)
-        if name == main_name and speakers and system.threshold is not None:
-            errors = find_mistakes(trial_list, speakers, scores, system.threshold)
+        if name == main_name and speakers and system.figures["eer"] is not None:
+            errors = find_mistakes(trial_list, speakers, scores, system.figures["eer_threshold"])
             for length, chosen in lengths.items():
                 by_length[length] = evaluation.measure_subset(chosen, scores, system.calibrated).figures
 

@@ -11,12 +11,12 @@ from typing import Annotated
 import numpy as np
 
 from eigenvox.arrays import Array
-from eigenvox.backend.embedding import UNLABELLED, train_backend
-from eigenvox.backend.selection import choose_backend
+from eigenvox.backend.embedding import UNLABELLED, Backend, train_backend
+from eigenvox.backend.selection import choose_backend, train_choice
 from eigenvox.cli import run
 from eigenvox.errors import EigenvoxError
 from eigenvox.io.embeddings import FORMS, Embeddings
-from eigenvox.io.models import save_model
+from eigenvox.io.models import load_model, save_model
 from eigenvox.io.text import read_table
 from eigenvox.settings import BackendSettings
 
@@ -27,13 +27,18 @@ def main(
     backend: Annotated[Path, "model to write"],
     *,
     utt2session: Annotated[Path | None, "with --scorer auto, a held-out target trial must span two sessions"] = None,
+    choice_of: Annotated[Path | None, "a back end from --scorer auto: train one of the same kind"] = None,
     settings: BackendSettings,
 ) -> None:
     vectors = Embeddings(embeddings)
     if len(vectors) < 2:
         raise EigenvoxError(f"a back end needs two embeddings or more, and {embeddings} holds {len(vectors)}")
     labels = _numbered(utt2spk, vectors)
-    if settings.scorer == "auto":
+    if choice_of:
+        if not (choice := load_model(choice_of, Backend).model.choice):
+            raise EigenvoxError(f"{choice_of} was not trained with --scorer auto: leave out --choice-of")
+        model = train_choice(choice, vectors, labels)
+    elif settings.scorer == "auto":
         model = choose_backend(vectors, labels, _numbered(utt2session, vectors) if utt2session else None)
     else:
         model = train_backend(vectors, labels, settings)

@@ -98,10 +98,12 @@ def test_a_plda_score_is_the_likelihood_ratio(enrolled):
     ("labels", "settings", "notice", "dim"),
     [
         ([0, 1, 2] * 8, {"lda_dim": 150}, "LDA keeps 2 dimensions, not 150", 2),
-        (list(range(12)) * 2, {"lda_dim": -1}, "", 4),
+        (list(range(12)) * 3, {"lda_dim": -1}, "", 4),
         ([0] * 6 + [1] * 6 + [2] * 6 + [3, 3, 4], {"lda_dim": 4, "lda_min_examples": 6}, "LDA keeps 2", 2),
-        (list(range(8)) * 2, {"lda_dim": 3, "lda_min_examples": 6}, "LDA uses all speakers", 3),
-        ([0, 0, 1, 2, 3, 4], {"lda_dim": 3, "shrinkage": 0}, "Shrinkage raised", 3),
+        (list(range(8)) * 2, {"lda_dim": 3, "lda_min_examples": 6, "scorer": "cosine"}, "LDA uses all speakers", 3),
+        ([0, 0, 1, 2, 3, 4], {"lda_dim": 3, "shrinkage": 0, "scorer": "cosine"}, "Shrinkage raised", 3),
+        (list(range(8)) * 2, {"lda_dim": 3}, "LDA is left out", DIM),
+        ([0, 1] * 20, {}, "LDA is left out", DIM),
         (list(range(9)), {}, "plain cosine", DIM),
         ([UNLABELLED] * 3, {}, "plain cosine", DIM),
     ],
@@ -113,6 +115,17 @@ def test_too_little_data_adapts_with_a_notice(labels, settings, notice, dim, cap
     assert np.isfinite(backend.models([vectors[:2]]) @ backend.tests(vectors).T).all()
     said = capsys.readouterr().err
     assert notice in said if notice else "NOTICE" not in said
+
+
+@pytest.mark.parametrize(("speakers", "each", "dim"), [(20, 4, 256), (10, 4, 39), (20, 7, 100), (40, 9, 100)])
+def test_few_vectors_for_their_dimension_do_not_collapse(speakers, each, dim):
+    random = np.random.default_rng(0)
+    voices = random.standard_normal((speakers + 30, 1, dim))
+    vectors = voices + 0.7 * random.standard_normal((speakers + 30, each, dim))
+    backend = train_backend(np.vstack(vectors[:speakers]), np.arange(speakers).repeat(each), BackendSettings())
+    scores = backend.models(list(vectors[speakers:, :1])) @ backend.tests(vectors[speakers:, 1]).T
+    assert scores.diagonal().min() > max(0, np.median(scores))
+    assert scores.min() > -100
 
 
 def test_weights_give_equation_24():

@@ -4,6 +4,13 @@ import json
 
 import numpy as np
 
+from eigenvox.io.trials import Trials
+
+
+def as_trials(model, test, is_target):
+    names = ([f"{side}{number}" for number in range(index.max() + 1)] for side, index in (("m", model), ("t", test)))
+    return Trials(*names, model, test, is_target)
+
 
 def speaker_trials(rng, speakers=20, models_each=2, tests_each=8):
     """Every model against every test of its gender: model index, test index and the speaker of each side."""

@@ -1,14 +1,16 @@
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from eigenvox.evaluation import bootstrap
-from eigenvox.evaluation.bootstrap import SpeakerBootstrap, components, interval
+from eigenvox.evaluation.bootstrap import SpeakerBootstrap, interval
 from eigenvox.evaluation.metrics import Roc
-from evaluation.made_up import speaker_scores, speaker_trials
+from eigenvox.evaluation.speakers import find_speakers
+from evaluation.made_up import as_trials, speaker_scores, speaker_trials
+
+
+def sampler_of(model, test, is_target):
+    trials = as_trials(model, test, is_target)
+    return SpeakerBootstrap(trials, find_speakers(trials))
 
 
 def measure(sampler, scores):
@@ -19,21 +21,12 @@ def measure(sampler, scores):
 def experiment(seed=0, **sizes):
     rng = np.random.default_rng(seed)
     model, test, first, second = speaker_trials(rng, **sizes)
-    return SpeakerBootstrap(model, test, first == second), speaker_scores(rng, first, second), first, second
-
-
-@given(st.lists(st.tuples(st.integers(0, 29), st.integers(0, 29)), max_size=40))
-def test_components_match_scipy(edges):
-    first, second = np.array(edges, np.int32).reshape(-1, 2).T
-    _, expected = connected_components(coo_array((np.ones(len(first)), (first, second)), (30, 30)))
-    found = components(first, second, 30)
-    assert np.array_equal(found[:, None] == found, expected[:, None] == expected)
+    return sampler_of(model, test, first == second), speaker_scores(rng, first, second), first, second
 
 
 def test_a_draw_equals_the_list_with_its_speakers_written_out_again(monkeypatch):
     monkeypatch.setattr(bootstrap, "CHUNK", 1000)
     sampler, scores, first, second = experiment()
-    assert sampler.speakers == 20
     same = first == second
     own_cell = [sampler.cells[same & (first == speaker)][0] for speaker in range(20)]
     for draw, eer in enumerate(measure(sampler, scores)[1][:30]):
@@ -46,7 +39,7 @@ def test_a_draw_equals_the_list_with_its_speakers_written_out_again(monkeypatch)
 
 @pytest.mark.parametrize("groups", [200, 15])
 def test_intervals_cover_the_truth_and_match_the_spread_of_fresh_speakers(groups, monkeypatch):
-    monkeypatch.setattr(bootstrap, "MOST_GROUPS", groups)
+    monkeypatch.setattr(bootstrap, "MAX_GROUPS", groups)
     runs = [measure(*experiment(seed, speakers=30)[:2]) for seed in range(80)]
     eers, ends = np.array([eer for eer, _ in runs]), np.array([interval(draws) for _, draws in runs])
     assert np.mean((ends[:, 0] < eers.mean()) & (eers.mean() < ends[:, 1])) > 0.85
@@ -67,7 +60,7 @@ def test_four_speakers_give_no_interval():
 
 def test_thousands_of_impostors_do_not_crowd_out_the_target_speakers():
     model, test = np.indices((8, 3000)).reshape(2, -1)
-    sampler = SpeakerBootstrap(model, test, model == test // 5)
-    assert sampler.speakers == len(np.unique(sampler.cells[sampler.is_target])) == 8
+    sampler = sampler_of(model, test, model == test // 5)
+    assert len(np.unique(sampler.cells[sampler.is_target])) == 8
     eer, draws = measure(sampler, np.random.default_rng(0).normal(2 * sampler.is_target))
     assert interval(draws)[0] < eer < interval(draws)[1]

@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 
 from eigenvox.errors import EigenvoxError
-from eigenvox.evaluation.metrics import Roc
+from eigenvox.evaluation.decisions import channel_entry
+from eigenvox.evaluation.metrics import Costs, Roc
 from eigenvox.evaluation.papers import read_layout
 from evaluation.made_up import write_experiment, write_lines, write_record
 from support import ROOT, SHARED, needs, needs_shared, refusal, run
@@ -17,6 +18,7 @@ from support import ROOT, SHARED, needs, needs_shared, refusal, run
 STEP = "steps/evaluate_scores.py"
 ODD_NAME = "<b>größe & $x$ | *y*"
 LAYOUTS = {name: ROOT / f"conf/tables/{name}.toml" for name in ("madikeri", "kajarekar")}
+TICK = r'<text x="([\d.]+)" y="[\d.]+">([\d.\N{MINUS SIGN}]+)</text>'
 JFA = "jfa_keep-speaker_remove-channel_d-ubm"
 
 
@@ -39,9 +41,12 @@ def full(tmp_path_factory):
     separations = {"fa_ln_lda_wccn": 3, "hybrid": 2.5, "hybrid_ln_lda_wccn": 3, JFA: 3.5, ODD_NAME: 1}
     truth = write_experiment(directory, separations)
     shutil.copy(directory / "scores/hybrid", directory / "scores/final")
-    write_record(directory / "run.json", final="hybrid", title=ODD_NAME, command=ODD_NAME, notices=[ODD_NAME])
+    channels = [channel_entry(ODD_NAME, [9, 9, 9, -1000, 5, 0, 0, 0, 0], [1] * 4 + [0] * 5)]
+    odd = {"title": ODD_NAME, "command": ODD_NAME, "notices": [ODD_NAME], "channels": channels}
+    write_record(directory / "run.json", final="hybrid", **odd)
+    write_lines(directory / "utt2dur", [f"t{test}" for test in range(160)], [1.5, 5, 7, 80] * 40)
     options = ["--run=run.json", "--conditions=conditions", "--model2gender=model2gender", "--calibrated=final"]
-    options += [f"--tables={path}" for path in LAYOUTS.values()]
+    options += ["--test-seconds=utt2dur", *(f"--tables={path}" for path in LAYOUTS.values())]
     return directory, truth, *evaluate(directory, *options, "trials", *sorted(directory.glob("scores/*")))
 
 
@@ -60,6 +65,84 @@ def test_results_hold_each_system_and_condition(full):
             assert entry["conditions"][condition]["eer"] == pytest.approx(100 * expected)
     assert results["speakers"] == 20
     assert results["run"]["versions"]["numpy"] == np.__version__
+
+
+def test_the_top_says_what_verify_will_do(full):
+    _, (is_target, scores), results, text, page, printed = full
+    accepted = scores["hybrid"] >= np.log(99)
+    false_accepts, misses = 100 * accepted[~is_target].mean(), 100 * (~accepted[is_target]).mean()
+    final = results["systems"]["final"]
+    assert [final["decision"][f"{kind}_percent"] for kind in ("false_accept", "miss")] == [
+        pytest.approx(rate) for rate in (false_accepts, misses)
+    ]
+    for shown in (text.split("##")[0], page.split("</header>")[0], printed.splitlines()[7]):
+        assert f"{false_accepts:.2f}%" in shown and f"{misses:.1f}%" in shown
+    assert results["systems"][JFA]["decision"] is None
+    roc = Roc(scores["hybrid"][is_target], scores["hybrid"][~is_target])
+    assert final["min_dcf"]["voxceleb"] == roc.min_dcf(Costs(1, 1, 0.01))
+    assert rows(text, "Through simulated channels")[0][1:3] == ["20.00%", "25.0%"]
+
+
+def test_a_channel_entry_leaves_silence_out_of_cllr_alone():
+    entry = channel_entry("phone", np.array([0, -1000, 0, 0.0]), np.array([True, True, False, False]))
+    rates = {"false_accept_rate": 0, "miss_rate": 1, "eer": 50, "cllr": 1, "min_cllr": 1}
+    assert entry == pytest.approx({"name": "phone", "targets": 2, "nontargets": 2, **rates})
+
+
+@pytest.mark.parametrize(
+    ("scores", "advice"), [([9, -9], None), ([29, 11], "eigenvox adapt"), ([4, -4], "rejects most true speakers")]
+)
+def test_advice_and_the_threshold_on_the_histogram(tmp_path, scores, advice):
+    write_small(tmp_path, ["target", "nontarget"], scores)
+    _, text, page, printed = evaluate(tmp_path, "--calibrated=mine", "trials", "mine")
+    assert (advice in text and advice in printed) if advice else "Notices" not in text
+    histogram = page.split("Scores, mine")[2]
+    ticks = {float(label.replace("\N{MINUS SIGN}", "-")): float(x) for x, label in re.findall(TICK, histogram)}
+    drawn = float(re.search(r'd="M([\d.]+),[^>]*dasharray', histogram)[1])
+    assert drawn == pytest.approx(np.polyval(np.polyfit(list(ticks), list(ticks.values()), 1), np.log(99)), abs=0.2)
+
+
+def test_the_eer_is_given_by_test_length(full):
+    directory, (is_target, scores), results, text, *_ = full
+    test = np.char.lstrip(np.loadtxt(directory / "trials", str, usecols=1), "t").astype(int)
+    lengths = {"0 to 2 s": test % 4 == 0, "5 to 10 s": np.isin(test % 4, (1, 2)), "60 s or more": test % 4 == 3}
+    assert [row[0] for row in rows(text, "The main system, by test length")] == list(lengths)
+    for name, kept in lengths.items():
+        expected = Roc(scores["hybrid"][is_target & kept], scores["hybrid"][~is_target & kept]).eer()
+        assert results["test_lengths"][name]["eer"] == pytest.approx(100 * expected)
+
+
+def test_planted_errors_are_found(tmp_path):
+    model, test = np.indices((6, 24)).reshape(2, -1)
+    speaker = test // 4
+    scores = np.where(model == speaker, 5.0, -5) + test / 100
+    scores[(model == speaker) & (speaker == 2)] -= 20  # Speaker 2 is never recognised,
+    scores[(model + speaker == 9) & (test != 16)] += 12  # and speakers 4 and 5 pass for each other.
+    names = np.char.add("m", model.astype(str)), np.char.add("t", test.astype(str))
+    write_lines(tmp_path / "trials", *names, np.where(model == speaker, "target", "nontarget"))
+    write_lines(tmp_path / "mine", *names, scores)
+    write_lines(tmp_path / "utt2spk", names[1][:24], np.char.add("<p>", speaker[:24].astype(str)))
+    results, text, page, _ = evaluate(tmp_path, "--utt2spk=utt2spk", "trials", "mine")
+    errors = results["errors"]
+    assert errors["worst_nontargets"][0] == {"model": "m4", "test": "t23", "score": pytest.approx(7.23)}
+    assert [row[1] for row in rows(text, "Lowest-scoring target")[:5]] == ["t8", "t9", "t10", "t11", "t0"]
+    assert [list(row.values()) for row in errors["speakers"]] == [
+        ["<p>2", 4, 4, 0, 0],
+        ["<p>4", 4, 0, 4, 3],
+        ["<p>5", 4, 0, 3, 4],
+    ]
+    pair = {"speakers": ["<p>4", "<p>5"], "trials": 8, "false_accepts": 7, "highest": pytest.approx(7.23)}
+    assert errors["pairs"] == [pair]
+    assert "<p>4" not in page and "&lt;p&gt;4" in page
+
+
+@pytest.mark.parametrize("name", ["RESULTS.md", "results.json", "report.html"])
+def test_only_our_own_reports_are_overwritten(tmp_path, name):
+    write_small(tmp_path, ["target", "nontarget"], [1, 0])
+    assert evaluate(tmp_path, "trials", "mine") == evaluate(tmp_path, "trials", "mine")
+    (tmp_path / "out" / name).write_text('{"systems": "mine"}')
+    assert f"out/{name} is not as eigenvox wrote it" in refusal(STEP, "trials", "mine", "out", cwd=tmp_path)
+    assert (tmp_path / "out" / name).read_text() == '{"systems": "mine"}'
 
 
 def test_final_shares_its_originals_row(full):
@@ -105,7 +188,7 @@ def test_chromium_draws_every_plot_within_a_phones_width(full, tmp_path):
         f"""<meta charset="utf-8"><iframe width="360" srcdoc="{html.escape(page)}"></iframe><script>
         onload = () => {{
           const page = frames[0].document, root = page.documentElement;
-          const boxes = [...page.querySelectorAll("svg")].map(svg => svg.getBoundingClientRect());
+          const boxes = [...page.querySelectorAll("div > svg")].map(svg => svg.getBoundingClientRect());
           document.body.textContent = JSON.stringify({{
             title: page.querySelector("h1").textContent, overflow: root.scrollWidth - root.clientWidth,
             plots: boxes.filter(box => box.width > 250 && box.height > 150).length }});
@@ -146,6 +229,13 @@ def test_degenerate_scores_still_give_a_report(tmp_path, scores):
     assert evaluate(tmp_path, "trials", "mine")[0]["systems"]["mine"]["eer"] == 50 * (scores[0] == scores[1])
 
 
+def test_no_speech_ranks_below_real_scores_that_are_lower_still(tmp_path):
+    write_small(tmp_path, ["target"] * 2 + ["nontarget"] * 2, [-2000, -3000, -1000, -4000])
+    results = evaluate(tmp_path, "trials", "mine")[0]
+    mine = results["systems"]["mine"]
+    assert (mine["eer"], mine["min_cllr"], mine["no_speech"], results["errors"]["speakers"]) == (0, 0, 1, [])
+
+
 def test_an_unlabelled_list_gives_scores_alone(tmp_path):
     write_small(tmp_path, None, [1, 2, 3])
     results, _, page, printed = evaluate(tmp_path, "--tables", LAYOUTS["madikeri"], "trials", "mine")
@@ -170,6 +260,8 @@ def test_a_final_that_is_no_copy_keeps_its_own_row_and_analyses_need_no_layout(t
         ("--conditions=more trials mine out", "", "more/mine: a condition is a subset"),
         ("--model2gender=bad trials mine out", "m0 x", "the gender of m0 is 'x'"),
         ("--model2gender=bad trials mine out", "other f", "names none of the models"),
+        ("--test-seconds=bad trials mine out", "t0 4,5", "the length of t0 is '4,5'"),
+        ("--test-seconds=bad trials mine out", "other 4", "names none of the tests"),
         ("--run=bad trials mine out", '{"stages": [{"jobs": "2"}]}', "stages, item 1: jobs should be a number"),
     ],
 )

@@ -40,6 +40,7 @@ class Backend:
     plda_projection: Array | None = None
     psi: Array | None = None
     cosine_weight: float | None = None  # this much of the plain cosine of the embeddings is added to each score
+    choice: str | None = None  # what cross-validation chose, if it chose this back end
 
     def models(self, enrolments: Sequence[Array]) -> Array:
         """A model vector for each speaker's embeddings."""

@@ -5,6 +5,7 @@ worse. So we leave the plain cosine in two steps, and take each only for a clear
 to an equal blend of the cosine and a learnt back end, then to a learnt back end alone.
 """
 
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Literal, NamedTuple
 
@@ -18,6 +19,8 @@ from eigenvox.backend.transforms import Classes, Rows, in_batches, inverse_root,
 FOLDS = 4
 MIN_TARGET_SPEAKERS = 10  # with fewer, the standard error of a gain is itself too uncertain
 MIN_STANDARD_ERRORS = 2.5  # more than the usual two, because several candidates each have a chance to be lucky
+# A blend holds up better on audio unlike the training set, so a back end alone must clearly cut the error to this.
+ERROR_SHARE_ALONE = 0.8
 MAX_SPEAKERS, MAX_UTTERANCES_EACH = 600, 10  # in the cross-validation; the final back end is trained on everything
 PLDA_ITERATIONS = 3
 SPREAD_SPEAKERS = 500  # whose scores against each other put two back ends on one scale
@@ -46,51 +49,63 @@ CANDIDATES = (
     Candidate("PLDA", 0.8),
     Candidate("PLDA", 0.2),
 )
+PLAIN = "the plain cosine"
+BLENDS = {f"a blend of {PLAIN} and {candidate}": candidate for candidate in CANDIDATES}
+ALONE = {str(candidate): candidate for candidate in CANDIDATES}
 
 
 def choose_backend(embeddings: Rows, labels: Array, sessions: Array | None = None) -> Backend:
     """`labels` and `sessions` number each embedding's speaker and session. A target trial spans two sessions."""
-    dim = len(moments(embeddings)[0])
-    plain = Backend(np.zeros(dim), None, np.eye(dim))
+    moments(embeddings)  # This refuses constant vectors.
     sessions = np.arange(len(labels)) if sessions is None else sessions
-    rows, folds, target_speakers = _sample(labels, sessions)
+    folds, target_speakers = _folds(labels, sessions)
     if target_speakers < MIN_TARGET_SPEAKERS:
         log.notice(
-            f"The back end is the plain cosine: to test another it needs {MIN_TARGET_SPEAKERS} training speakers "
+            f"The back end is {PLAIN}: to test another it needs {MIN_TARGET_SPEAKERS} training speakers "
             f"with two sessions, and has {target_speakers}."
         )
-        return plain
-    classes = _balanced_classes(embeddings, labels)
-    require_variation_within_speakers(classes)
+        return train_choice(PLAIN, embeddings, labels)
+    rows = folds >= 0
     sample = np.concatenate([batch[rows[part]] for part, batch in in_batches(embeddings)])
-    plain_errors, *errors = _cross_validate(plain, sample, labels[rows], sessions[rows], folds[rows])
-    blends, alone = np.split(np.array(errors), 2)
-    log.info(f"held-out error of the plain cosine: {plain_errors.mean():.4f}")
-    for candidate, blend, own in zip(CANDIDATES, blends.mean(axis=1), alone.mean(axis=1), strict=True):
-        log.info(f"held-out error of {candidate}: {own:.4f}, and {blend:.4f} blended with the plain cosine")
-
-    best_blend = _clear_winner(blends, plain_errors)
-    best_alone = _clear_winner(alone, plain_errors if best_blend is None else blends[best_blend])
-    if best_alone is not None:
-        log.notice(f"The back end is {CANDIDATES[best_alone]}, the best on held-out training speakers.")
-        return CANDIDATES[best_alone].train(embeddings, labels, classes)
-    if best_blend is not None:
-        log.notice(f"The back end blends the plain cosine and {CANDIDATES[best_blend]}, by held-out training speakers.")
-        return _blend(CANDIDATES[best_blend].train(embeddings, labels, classes), plain, classes)
-    log.notice("The back end is the plain cosine: no other clearly beat it on held-out training speakers.")
-    return plain
+    require_variation_within_speakers(classes_of(sample, labels[rows]))
+    errors = _cross_validate(sample, labels[rows], sessions[rows], folds[rows])
+    for name, by_speaker in errors.items():
+        log.info(f"held-out error {by_speaker.mean():.4f} with {name}")
+    choice = _clear_winner(BLENDS, errors, errors[PLAIN]) or PLAIN
+    choice = _clear_winner(ALONE, errors, ERROR_SHARE_ALONE * errors[choice]) or choice
+    log.notice(f"The back end is {choice}, chosen on held-out training speakers.")
+    return train_choice(choice, embeddings, labels)
 
 
-def _clear_winner(errors: Array, to_beat: Array) -> int | None:
-    """Of the rows of errors by speaker that beat `to_beat` by more than noise, the one that gains most."""
-    gains = to_beat - errors
-    clear = gains.mean(axis=1) > MIN_STANDARD_ERRORS * gains.std(axis=1, ddof=1) / np.sqrt(len(to_beat))
-    return int(np.argmax(gains.mean(axis=1) * clear)) if clear.any() else None
+def train_choice(choice: str, embeddings: Rows, labels: Array) -> Backend:
+    """Train the back end that a `Backend.choice` names. The folds of a calibration must all use the same one."""
+    backend = _plain(embeddings[:1].shape[1])
+    if choice != PLAIN:
+        classes = _balanced_classes(embeddings, labels)
+        require_variation_within_speakers(classes)
+        backend = (BLENDS | ALONE)[choice].train(embeddings, labels, classes)
+        if choice in BLENDS:
+            backend = _blend(backend, classes)
+    return replace(backend, choice=choice)
 
 
-def _blend(learnt: Backend, plain: Backend, classes: Classes) -> Backend:
+def _plain(dim: int) -> Backend:
+    return Backend(np.zeros(dim), None, np.eye(dim))
+
+
+def _clear_winner(names: Iterable[str], errors: Mapping[str, Array], to_beat: Array) -> str | None:
+    """Of the back ends whose errors by speaker are below `to_beat` by more than noise, the one with the lowest."""
+
+    def is_clear(gains: Array) -> bool:
+        return bool(gains.mean() > MIN_STANDARD_ERRORS * gains.std(ddof=1) / np.sqrt(len(gains)))
+
+    winners = [name for name in names if is_clear(to_beat - errors[name])]
+    return min(winners, key=lambda name: errors[name].mean(), default=None)
+
+
+def _blend(learnt: Backend, classes: Classes) -> Backend:
     """Add the plain cosine to a back end, weighted so that the two spread their impostor scores equally."""
-    voices = classes.means[:SPREAD_SPEAKERS]
+    voices, plain = classes.means[:SPREAD_SPEAKERS], _plain(len(learnt.mean))
     spreads = [_all_scores(backend, voices)[np.triu_indices(len(voices), 1)].std() for backend in (learnt, plain)]
     return replace(learnt, cosine_weight=float(spreads[0] / max(spreads[1], 1e-6)))
 
@@ -99,8 +114,8 @@ def _all_scores(backend: Backend, vectors: Array) -> Array:
     return backend.models(list(vectors[:, None])) @ backend.tests(vectors).T
 
 
-def _sample(labels: Array, sessions: Array) -> tuple[Array, Array, int]:
-    """A mask of the embeddings to cross-validate on, the fold of each, and the number of speakers with targets."""
+def _folds(labels: Array, sessions: Array) -> tuple[Array, int]:
+    """The fold of each embedding, or -1 where it is left out, and the number of speakers with target trials."""
     by_speaker: dict[int, dict[int, list[int]]] = {}
     for row in np.random.default_rng(0).permutation(np.flatnonzero(labels != UNLABELLED)).tolist():
         by_speaker.setdefault(int(labels[row]), {}).setdefault(int(sessions[row]), []).append(row)
@@ -110,7 +125,7 @@ def _sample(labels: Array, sessions: Array) -> tuple[Array, Array, int]:
     for number, own in enumerate(speakers):
         sessions_in_turn = sorted((turn, row) for rows in own.values() for turn, row in enumerate(rows))
         folds[[row for _, row in sessions_in_turn[:MAX_UTTERANCES_EACH]]] = number % FOLDS
-    return folds >= 0, folds, sum(len(own) > 1 for own in speakers)
+    return folds, sum(len(own) > 1 for own in speakers)
 
 
 def _balanced_classes(embeddings: Rows, labels: Array) -> Classes:
@@ -118,16 +133,16 @@ def _balanced_classes(embeddings: Rows, labels: Array) -> Classes:
     return classes_of(embeddings, labels, weights=1 / np.maximum(np.bincount(labels[labels != UNLABELLED]), 1))
 
 
-def _cross_validate(plain: Backend, vectors: Array, labels: Array, sessions: Array, folds: Array) -> Array:
-    """Each held-out speaker's error, with rows for the plain cosine, each blend, and each candidate alone."""
-    errors = []
+def _cross_validate(vectors: Array, labels: Array, sessions: Array, folds: Array) -> dict[str, Array]:
+    """For each choice of back end, the error of each held-out speaker."""
+    plain, errors = _plain(vectors.shape[1]), []
     for held_out in (folds == fold for fold in range(FOLDS)):
         training = vectors[~held_out], labels[~held_out]
         classes = _balanced_classes(*training)
         learnt = [candidate.train(*training, classes) if classes.varies else plain for candidate in CANDIDATES]
-        backends = [plain, *(_blend(backend, plain, classes) for backend in learnt), *learnt]
+        backends = [plain, *(_blend(backend, classes) for backend in learnt), *learnt]
         errors.append([_errors(one, vectors[held_out], labels[held_out], sessions[held_out]) for one in backends])
-    return np.hstack(errors)
+    return dict(zip([PLAIN, *BLENDS, *ALONE], np.hstack(errors), strict=True))
 
 
 def _errors(backend: Backend, vectors: Array, labels: Array, sessions: Array) -> Array:

@@ -104,14 +104,18 @@ def hull_eer(miss: Array, false_accept: Array) -> Array:
     Start with the chord between a row's ends. The point farthest below the chord replaces the end that is on its
     side of the diagonal, until no point is below.
     """
-    rows = np.arange(len(miss))
-    left, right = np.zeros_like(rows), np.full_like(rows, miss.shape[1] - 1)
-    while True:
-        m0, f0, m1, f1 = (rate[rows, end] for end in (left, right) for rate in (miss, false_accept))
-        heights = miss * (f0 - f1)[:, None] + false_accept * (m1 - m0)[:, None]
+    eers, unfinished = np.empty(len(miss)), np.arange(len(miss))
+    left, right = np.zeros_like(unfinished), np.full_like(unfinished, miss.shape[1] - 1)
+    rates = np.stack([miss, false_accept], axis=1)
+    while len(unfinished):
+        rows = np.arange(len(rates))
+        (m0, f0), (m1, f1) = rates[rows, :, left].T, rates[rows, :, right].T
+        eers[unfinished] = (m1 * f0 - m0 * f1) / (f0 - f1 + m1 - m0)
+        heights = (np.column_stack([f0 - f1, m1 - m0])[:, None] @ rates)[:, 0]
         lowest = heights.argmin(axis=1)
-        under = heights[rows, lowest] < heights[rows, left] - 1e-14
-        if not under.any():
-            return (m1 * f0 - m0 * f1) / (f0 - f1 + m1 - m0)
-        past = miss[rows, lowest] >= false_accept[rows, lowest]
-        left, right = np.where(under & ~past, lowest, left), np.where(under & past, lowest, right)
+        below = heights[rows, lowest] < heights[rows, left] - 1e-14
+        past = rates[rows, 0, lowest] >= rates[rows, 1, lowest]
+        left, right = np.where(below & ~past, lowest, left), np.where(below & past, lowest, right)
+        if 2 * np.count_nonzero(below) <= len(rows):  # Dropping finished rows is worth the copy.
+            unfinished, rates, left, right = (part[below] for part in (unfinished, rates, left, right))
+    return eers

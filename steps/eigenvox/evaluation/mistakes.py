@@ -10,30 +10,27 @@ from eigenvox.evaluation.speakers import Speakers
 from eigenvox.io.trials import Trials
 
 SHOWN = 10
+WORST = {"worst_nontargets": "Highest-scoring non-target trials", "worst_targets": "Lowest-scoring target trials"}
 
 
 def find_mistakes(trials: Trials, speakers: Speakers, scores: Array, threshold: float) -> Figures:
     """The `errors` of results.json."""
     assert trials.is_target is not None
-    accepted = scores >= threshold
+    accepted = (scores >= threshold) & (scores != REJECT_SCORE)
     misses, false_accepts = np.flatnonzero(trials.is_target & ~accepted), np.flatnonzero(~trials.is_target & accepted)
     return {
         "threshold": threshold,
-        "worst_false_accepts": _worst(trials, scores, false_accepts, highest=True),
-        "worst_misses": _worst(trials, scores, misses[scores[misses] != REJECT_SCORE], highest=False),
+        "worst_nontargets": _worst(trials, scores, ~trials.is_target, sign=-1),
+        "worst_targets": _worst(trials, scores, trials.is_target, sign=1),
         "speakers": _by_speaker(trials, speakers, misses, false_accepts),
         "pairs": _by_pair(trials, speakers, scores, false_accepts),
     }
 
 
-def mistake_blocks(found: Figures, calibrated: bool) -> list[Block]:
-    origin = "the default of eigenvox verify" if calibrated else "where misses and false accepts are equally likely"
-    text = f"The main system's errors at the threshold {found['threshold']:.3g}, {origin}."
-    if not found["speakers"]:
-        return [f"{text} There are none."]
+def mistake_blocks(found: Figures) -> list[Block]:
     worst = [
         Table(title, cells("model", "test", "score"), [_trial_row(trial) for trial in found[key]], labels=2)
-        for key, title in (("worst_false_accepts", "Worst false accepts"), ("worst_misses", "Worst misses"))
+        for key, title in WORST.items()
         if found[key]
     ]
     counts = ("targets", "misses", "false_accepts_as_model", "false_accepts_as_test")
@@ -48,22 +45,30 @@ def mistake_blocks(found: Figures, calibrated: bool) -> list[Block]:
         "Most confused pairs",
         cells("speaker", "speaker", "trials", "false accepts", "highest score"),
         [
-            cells(*row["speakers"], f"{row['trials']:,}", f"{row['false_accepts']:,}", number(row["highest"], ".4g"))
+            cells(*row["speakers"], f"{row['trials']:,}", f"{row['false_accepts']:,}", number(row["highest"], ".3f"))
             for row in found["pairs"]
         ],
         "A pair that is accepted in nearly every trial may be one person under two names.",
         labels=2,
     )
-    advice = "Listen to the worst trials first: a wrong label or a bad recording is a common cause."
-    return [f"{text} {advice}", Beside(worst), Beside([by_speaker, pairs] if pairs.rows else [by_speaker])]
+    text = (
+        "Where the main system errs. Listen to the worst trials first: a wrong label or a bad recording is a common "
+        f"cause. Errors by speaker and by pair are counted at the EER threshold, {found['threshold']:.3g}, so that "
+        "both kinds show."
+    )
+    return [text, Beside(worst), Beside([table for table in (by_speaker, pairs) if table.rows])]
 
 
 def _trial_row(trial: Figures) -> list[Cell]:
-    return cells(trial["model"], trial["test"], number(trial["score"], ".4g"))
+    return cells(trial["model"], trial["test"], number(trial["score"], ".3f"))
 
 
-def _worst(trials: Trials, scores: Array, rows: Array, highest: bool) -> list[Figures]:
-    ranked = rows[np.argsort(-scores[rows] if highest else scores[rows], kind="stable")[:SHOWN]]
+def _worst(trials: Trials, scores: Array, chosen: Array, sign: int) -> list[Figures]:
+    """The chosen trials with speech whose scores, times `sign`, are lowest."""
+    rows = np.flatnonzero(chosen & (scores != REJECT_SCORE))
+    if len(rows) > SHOWN:
+        rows = rows[np.argpartition(sign * scores[rows], SHOWN)[:SHOWN]]
+    ranked = rows[np.lexsort([rows, sign * scores[rows]])]
     return [
         {
             "model": trials.models[trials.model_index[row]],

@@ -49,7 +49,7 @@ def report(systems: Systems, results: Figures, layouts: Sequence[Figures]) -> Do
         Section("Notices", [Bullets(notices)] if notices else []),
         Section("Results", overview),
         Section("Decisions", [*record.channels(run), *_calibration(systems), *_thresholds(systems, main)]),
-        Section("Errors", mistake_blocks(results["errors"], systems[main].calibrated) if results["errors"] else []),
+        Section("Errors", mistake_blocks(results["errors"]) if results["errors"] else []),
         *(papers.section(layout, systems, run.get("analyses") or {}) for layout in layouts),
         papers.other_analyses(layouts, run.get("analyses") or {}),
         *record.sections(run),

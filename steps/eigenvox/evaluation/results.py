@@ -49,7 +49,7 @@ class System(NamedTuple):
 
     @property
     def threshold(self) -> float | None:
-        """The threshold at which the report counts errors. There is none without trials of both kinds."""
+        """The default threshold if the system is calibrated, and else the EER's. Both need both kinds of trial."""
         decision = self.figures["decision"]
         return decision["threshold"] if decision else self.figures["eer_threshold"]
 
@@ -100,6 +100,11 @@ class Evaluation:
         figures |= counts | {"no_speech": int(np.count_nonzero(chosen & (scores == REJECT_SCORE))), "thresholds": []}
         if self.is_target is None or self.bootstrap is None or not (counts["targets"] and counts["nontargets"]):
             return Measured(figures)
+        silent_score = REJECT_SCORE
+        if figures["no_speech"] and (lowest := scores.min()) < REJECT_SCORE:
+            # A trial without speech is a rejection, so it must rank below even such a low real score.
+            silent_score = np.nextafter(lowest, -np.inf)
+            scores = np.where(scores == REJECT_SCORE, silent_score, scores)
         roc = Roc(scores[chosen & self.is_target], scores[chosen & ~self.is_target])
         draws = 100 * self.bootstrap.eers(roc, scores, chosen)
         figures |= {
@@ -116,7 +121,7 @@ class Evaluation:
             )
         curve = _thinned(roc)
         if figures["no_speech"]:
-            sides = [side[side != REJECT_SCORE] for side in (roc.targets, roc.nontargets)]
+            sides = [side[side != silent_score] for side in (roc.targets, roc.nontargets)]
             del roc  # with tens of millions of trials, two at once would set the peak
             if not all(map(len, sides)):
                 return Measured(figures, curve, draws)
