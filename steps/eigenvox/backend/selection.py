@@ -1,11 +1,10 @@
 """Choose a back end for outside embeddings, by cross-validation over the training speakers.
 
 A neural embedding is trained to be compared by its cosine, and a back end learnt from a few speakers easily does
-worse. So we leave the plain cosine in two steps, and take each only for a clear gain on held-out speakers: first
-to an equal blend of the cosine and a learnt back end, then to a learnt back end alone.
+worse. So we start from the plain cosine, try equal blends of it with each learnt back end, and then each learnt
+back end alone. One replaces the choice so far only if it clearly beats it on held-out speakers.
 """
 
-from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Literal, NamedTuple
 
@@ -42,11 +41,12 @@ class Candidate(NamedTuple):
         return with_plda(cosine, classes_of(embeddings, labels, cosine.tests), self.shrinkage, PLDA_ITERATIONS)[0]
 
 
+# In order of how much each trusts the training data.
 CANDIDATES = (
     Candidate("whitened cosine", 0.8),
+    Candidate("PLDA", 0.8),
     Candidate("WCCN cosine", 0.5),
     Candidate("WCCN cosine", 0.1),
-    Candidate("PLDA", 0.8),
     Candidate("PLDA", 0.2),
 )
 PLAIN = "the plain cosine"
@@ -71,8 +71,12 @@ def choose_backend(embeddings: Rows, labels: Array, sessions: Array | None = Non
     errors = _cross_validate(sample, labels[rows], sessions[rows], folds[rows])
     for name, by_speaker in errors.items():
         log.info(f"held-out error {by_speaker.mean():.4f} with {name}")
-    choice = _clear_winner(BLENDS, errors, errors[PLAIN]) or PLAIN
-    choice = _clear_winner(ALONE, errors, ERROR_SHARE_ALONE * errors[choice]) or choice
+    choice = PLAIN
+    for name in [*BLENDS, *ALONE]:
+        share = ERROR_SHARE_ALONE if name in ALONE and choice not in ALONE else 1
+        gains = share * errors[choice] - errors[name]
+        if gains.mean() > MIN_STANDARD_ERRORS * gains.std(ddof=1) / np.sqrt(target_speakers):
+            choice = name
     log.notice(f"The back end is {choice}, chosen on held-out training speakers.")
     return train_choice(choice, embeddings, labels)
 
@@ -91,16 +95,6 @@ def train_choice(choice: str, embeddings: Rows, labels: Array) -> Backend:
 
 def _plain(dim: int) -> Backend:
     return Backend(np.zeros(dim), None, np.eye(dim))
-
-
-def _clear_winner(names: Iterable[str], errors: Mapping[str, Array], to_beat: Array) -> str | None:
-    """Of the back ends whose errors by speaker are below `to_beat` by more than noise, the one with the lowest."""
-
-    def is_clear(gains: Array) -> bool:
-        return bool(gains.mean() > MIN_STANDARD_ERRORS * gains.std(ddof=1) / np.sqrt(len(gains)))
-
-    winners = [name for name in names if is_clear(to_beat - errors[name])]
-    return min(winners, key=lambda name: errors[name].mean(), default=None)
 
 
 def _blend(learnt: Backend, classes: Classes) -> Backend:

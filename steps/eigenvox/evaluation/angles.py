@@ -11,13 +11,13 @@ NEGLIGIBLE = 1e-10  # of the largest variance: EM collapses the directions that 
 
 
 def principal_angles(a: Array, b: Array) -> Array:
-    """In degrees, ascending: one for each dimension of the smaller span."""
+    """The angles in degrees, smallest first. There is one for each dimension of the smaller subspace."""
     a, b = np.asarray(a, np.float64), np.asarray(b, np.float64)
     return _degrees(_orthonormaliser(a).T @ (a.T @ b) @ _orthonormaliser(b))
 
 
 def angle_table(subspaces: Mapping[str, Array], seed: int = 0) -> dict[str, list[float]]:
-    """Each pair's angles, as "V-U", and as "chance" those of random subspaces shaped like the first two."""
+    """Each pair's angles, under a name such as "V-U". "chance" is for random subspaces of the first pair's sizes."""
     pairs = list(combinations(subspaces, 2))
     table = {f"{a}-{b}": principal_angles(subspaces[a], subspaces[b]) for a, b in pairs}
     if pairs:

@@ -36,10 +36,10 @@ def mistake_blocks(found: Figures) -> list[Block]:
     counts = ("targets", "misses", "false_accepts_as_model", "false_accepts_as_test")
     by_speaker = Table(
         "Errors by speaker",
-        cells("speaker", "target trials", "misses", "impostors let in", "accepted as another"),
+        [*cells("speaker", "targets", "misses"), Cell("as model", "false accepts"), Cell("as test", "false accepts")],
         [cells(row["speaker"], *(f"{row[count]:,}" for count in counts)) for row in found["speakers"][:SHOWN]],
-        "The speakers with the largest share of the misses and of the false accepts. A speaker whom no table "
-        "names goes by the name of one of their models or tests.",
+        "The speakers with the largest share of the misses and of the false accepts. Without --utt2spk, "
+        "a speaker has the name of one of their models or tests.",
     )
     pairs = Table(
         "Most confused pairs",

@@ -109,7 +109,7 @@ def eer_cells(systems: Sequence[System | None], column: str) -> list[Cell]:
 def _eer_table(table: Figures, systems: Mapping[str, System]) -> Table:
     groups, published = table.get("groups", []), table.get("published", [])
     columns = list(next(iter(systems.values())).columns)
-    if groups:  # side by side, which leaves no room for the genders
+    if groups:  # Groups stand side by side, which leaves no room for the gender columns.
         columns = [name for name in columns if name not in GENDER_COLUMNS.values()]
     header, rows = cells(*table["labels"]), [cells(*row["labels"]) for row in table["rows"]]
     for at, group in enumerate(groups or [""]):

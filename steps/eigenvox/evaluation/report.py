@@ -37,7 +37,7 @@ def report(systems: Systems, results: Figures, layouts: Sequence[Figures]) -> Do
     main, speakers, run = results["main"], results["speakers"], results["run"]
     notices = [*advice(systems[main].figures), *(run.get("notices") or []), *_notices(systems, main)]
     best = _best(systems, main)
-    shown = [distribution_plot(f"Scores, {name}", systems[name]) for name in best[:3] if systems[name].densities]
+    shown = [distribution_plot(f"Scores, {name}", systems[name]) for name in best[:2] if systems[name].densities]
     plots = _det(systems, best) + shown
     overview: list[Block] = [results_table(systems, main), *[Plots(plots)] * bool(plots)]
     if len(systems[main].columns) > 1:
@@ -114,6 +114,7 @@ def results_table(systems: Systems, main: str) -> Table:
     ]
     header = [*cells("system", "EER %", "95% interval", *columns[1:]), *DCF_HEADER]
     note = "A column named after a condition or a gender is the EER of those trials. " * (len(columns) > 1)
+    note += "minDCF Vox has VoxCeleb's costs: a prior of 0.01, and equal costs. "
     return Table("Equal error rate and minimum detection cost", header, rows, note + INTERVAL_NOTE)
 
 
@@ -159,7 +160,7 @@ def _headlines(figures: Figures) -> list[Headline]:
             f"{figures['eer']:.2f}%",
             f"95% interval {span(interval)}" if interval else "too few speakers for an interval",
         ),
-        Headline("minDCF08", f"{dcf['sre08']:.3f}", f"SRE10 {dcf['sre10']:.3f}, VoxCeleb {dcf['voxceleb']:.3f}"),
+        Headline("minDCF08", f"{dcf['sre08']:.3f}", f"minDCF10 {dcf['sre10']:.3f}, minDCF Vox {dcf['voxceleb']:.3f}"),
     ]
     if decision := figures["decision"]:
         where = f"at verify's default threshold, {decision['threshold']:.2f}"

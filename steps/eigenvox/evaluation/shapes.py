@@ -1,4 +1,4 @@
-"""Check parsed JSON or TOML against an example of its shape, so that a slip is named where it is."""
+"""Check parsed JSON or TOML against an example of its shape, so that an error can say where the mistake is."""
 
 from typing import Any
 

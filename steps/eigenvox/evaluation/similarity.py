@@ -23,7 +23,7 @@ class View(NamedTuple):
 
 
 def sample(speakers: Array, most: int, rng: np.random.Generator) -> Array:
-    """Rows of speakers taken at random, a few utterances each, so that pairs within a speaker remain."""
+    """Sample up to `most` rows, a few from each of some random speakers, so that same-speaker pairs remain."""
     shuffled = rng.permutation(len(speakers))
     by_speaker = shuffled[np.argsort(speakers[shuffled], kind="stable")]
     groups = np.split(by_speaker, np.unique(speakers, return_counts=True)[1].cumsum()[:-1])
@@ -32,7 +32,7 @@ def sample(speakers: Array, most: int, rng: np.random.Generator) -> Array:
 
 
 def cosine_moments(vectors: Array, speakers: Array) -> dict[str, dict[str, float] | None]:
-    """Over all pairs of different utterances."""
+    """The mean and variance of the cosine over all pairs of utterances, between speakers and within them."""
     unit = length_normalise(vectors)
     first, second = np.triu_indices(len(vectors), 1)
     cosines, same = (unit @ unit.T)[first, second], speakers[first] == speakers[second]
@@ -65,7 +65,10 @@ def correlations(
 
 
 def view(fitted: Array, held_out: Array, degree: int, ridge: float) -> View:
-    """`ridge` is added to each variance, as a share of their mean."""
+    """Map utterances into the kernel's whitened feature space.
+
+    `ridge` is added to each variance, as a share of their mean.
+    """
     scale = np.square(fitted).sum(axis=1).mean() or 1
     gram = (np.concatenate([fitted, held_out]) @ fitted.T / scale) ** degree
     gram -= gram[: len(fitted)].mean(axis=0)

@@ -36,7 +36,7 @@ class Embeddings:
         self.origin: dict[str, Any] = {}
         kind, name = _kind_and_name(source)
         self._read: Callable[[str], Array]
-        if name.endswith(".npz"):
+        if name.lower().endswith(".npz"):
             self.keys, self._read = _open_npz(name)
         elif kind == "scp" and _lists_npy_files(name):
             paths = read_table(Path(name))
@@ -90,13 +90,13 @@ def read_cohort(models: str, tests: str, speakers: Path | None) -> Cohort:
 def _kind_and_name(source: str | Path) -> tuple[str, str]:
     if isinstance(source, str) and {"ark", "scp"} & set(source.partition(":")[0].split(",")) and ":" in source:
         return parse_rspecifier(source)
-    if str(source).endswith(".npy"):
+    if str(source).lower().endswith(".npy"):
         raise EigenvoxError(f"{source} is one array with no keys: list a .npy file for each utterance in an scp")
-    return "scp" if str(source).endswith(".scp") else "ark", str(source)
+    return "scp" if str(source).lower().endswith(".scp") else "ark", str(source)
 
 
 def _lists_npy_files(scp: str) -> bool:
-    return Path(scp).is_file() and next((entry.endswith(".npy") for _, _, entry in read_script(scp)), False)
+    return Path(scp).is_file() and next((entry.lower().endswith(".npy") for _, _, entry in read_script(scp)), False)
 
 
 def _open_npz(name: str) -> tuple[list[str], Callable[[str], Array]]:
