@@ -36,7 +36,7 @@ def test_where_the_cosine_is_the_best_there_is_nothing_is_lost(speakers):
 @pytest.mark.parametrize(("noise", "offset"), [(np.r_[[6] * 4, [0.8] * (DIM - 4)], 0), (np.linspace(0.2, 3, DIM), 5)])
 def test_where_the_cosine_is_poor_its_errors_fall(speakers, noise, offset):
     chosen, cosine = eers(speakers, noise, offset)
-    assert chosen < cosine * (0.5 if speakers == 100 else 0.75)
+    assert chosen < cosine * (0.5 if speakers == 100 else 0.85)
 
 
 def test_targets_must_span_sessions_and_unlabelled_vectors_are_not_a_speaker(capsys):

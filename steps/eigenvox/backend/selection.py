@@ -26,7 +26,7 @@ SPREAD_SPEAKERS = 500  # whose scores against each other put two back ends on on
 
 
 class Candidate(NamedTuple):
-    kind: Literal["whitened cosine", "WCCN cosine", "PLDA"]
+    kind: Literal["whitened cosine", "PLDA"]
     shrinkage: float
 
     def __str__(self) -> str:
@@ -34,21 +34,14 @@ class Candidate(NamedTuple):
 
     def train(self, embeddings: Rows, labels: Array, classes: Classes) -> Backend:
         mean = classes.means.mean(axis=0)
-        covariance = classes.within if self.kind == "WCCN cosine" else classes.within + classes.between
-        cosine = Backend(mean, None, inverse_root(shrink(covariance, self.shrinkage)))
+        cosine = Backend(mean, None, inverse_root(shrink(classes.within + classes.between, self.shrinkage)))
         if self.kind != "PLDA":
             return cosine
         return with_plda(cosine, classes_of(embeddings, labels, cosine.tests), self.shrinkage, PLDA_ITERATIONS)[0]
 
 
 # In order of how much each trusts the training data.
-CANDIDATES = (
-    Candidate("whitened cosine", 0.8),
-    Candidate("PLDA", 0.8),
-    Candidate("WCCN cosine", 0.5),
-    Candidate("WCCN cosine", 0.1),
-    Candidate("PLDA", 0.2),
-)
+CANDIDATES = (Candidate("whitened cosine", 0.8), Candidate("PLDA", 0.8), Candidate("PLDA", 0.2))
 PLAIN = "the plain cosine"
 BLENDS = {f"a blend of {PLAIN} and {candidate}": candidate for candidate in CANDIDATES}
 ALONE = {str(candidate): candidate for candidate in CANDIDATES}
