@@ -19,7 +19,6 @@ case ${PYTHONPATH:-}: in
   *) export PYTHONPATH="$EIGENVOX_ROOT/steps${PYTHONPATH:+:$PYTHONPATH}" ;;
 esac
 export PYTHONUTF8=1
-export MPLCONFIGDIR="$EIGENVOX_ROOT/.venv/cache/matplotlib"
 export PIP_CACHE_DIR="$EIGENVOX_ROOT/.venv/cache/pip"
 # One BLAS thread for each job, also under launchers that set none.
 export OMP_NUM_THREADS="${OMP_NUM_THREADS:-1}"

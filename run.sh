@@ -39,6 +39,12 @@ if stage 1; then
 
   # Phone alignments, for the phone subspace: the corpus's own, or else those of an open phone loop.
   each phones steps/make_phones.py @options @data @phones
+
+  # Neural or other embeddings, in place of all that leads to i-vectors: from files that came with the data, or from
+  # the user's own extractor. Its probe is the embedding of a test signal, by which a model recognises it.
+  each imported steps/import_embeddings.py @options @source @data @imported
+  each probe steps/make_probe.py @options @extractor @probe
+  each embeddings steps/make_embeddings.py @options --utterances=@list @extractor @probe @data @embeddings
 fi
 
 if stage 2; then
@@ -80,11 +86,11 @@ if stage 5; then
   # Each enrolled speaker's mean i-vector. Only Kaldi's ivector-plda-scoring reads these.
   each speakers steps/make_speaker_ivectors.py @options @spk2utt @ivectors @speakers
 
-  # The back end for i-vectors: whitening, length normalisation, LDA, WCCN and PLDA.
-  each backend steps/make_backend.py @options --utterances=@list @data @observations @backend
+  # The back end for i-vectors and embeddings: whitening, length normalisation, LDA, WCCN and PLDA.
+  each backend steps/make_backend.py @options --utterances=@list --choice-of=@choice @data @observations @backend
 
   # A vector for each model, each test and each impostor of the cohort, such that a score is model times test.
-  # @observations are i-vectors, whose @parts are the back end; or statistics, whose @parts are JFA's subspaces.
+  # @observations are i-vectors or embeddings, with the back end as @parts; or statistics, with JFA's subspaces.
   each vectors steps/make_vectors.py @options --part=@parts \
     --utterances=@list --spk2utt=@spk2utt --cohort=@cohort @observations @vectors
 fi
@@ -110,7 +116,7 @@ if stage 7; then
   each angles steps/make_analysis.py @options --subspace=@speaker --subspace=@channel --subspace=@phone @angles
 
   # EXP/model, for `eigenvox enroll` and `verify`. It is published only if it gives scores/final from the audio.
-  each model steps/export_model.py @options --part=@parts --calibration=@calibration \
+  each model steps/export_model.py @options --part=@parts --calibration=@calibration --extractor=@extractors \
     @settings @checked @published @exp @model
 
   # Error rates, plots and the record of the run: EXP/RESULTS.md, results.json and report.html.

@@ -1,6 +1,5 @@
 """What every preparation script shares: keys, audio entries, and writing a --data directory."""
 
-import os
 import re
 import shlex
 from collections import Counter
@@ -13,28 +12,10 @@ from eigenvox import log
 from eigenvox.errors import EigenvoxError, listing
 from eigenvox.io.containers import needs_sph2pipe
 from eigenvox.io.files import write_text
+from eigenvox.io.folders import find_files, is_audio
 from eigenvox.io.names import case_variants, composed
 from eigenvox.io.text import invert, write_groups, write_table
 
-AUDIO_SUFFIXES = {
-    *(".wav", ".w64", ".flac", ".sph", ".aif", ".aiff", ".aifc", ".caf", ".opus", ".ogg", ".oga", ".spx", ".mp3"),
-    *(
-        ".aac",
-        ".m4a",
-        ".m4b",
-        ".mp4",
-        ".mov",
-        ".3gp",
-        ".3gpp",
-        ".amr",
-        ".awb",
-        ".webm",
-        ".weba",
-        ".mka",
-        ".mkv",
-        ".wma",
-    ),
-}
 UNFIT_FOR_KEYS = re.compile(r"[\s%/\x00-\x1f\x7f\ufeff]")
 UNFIT_FOR_TABLES = re.compile(r"[\n\r\ud800-\udfff]")
 SPHERE_HEADER_BYTES = 1024
@@ -66,10 +47,6 @@ def key_of(*names: str) -> str:
     return "/".join(UNFIT_FOR_KEYS.sub(lambda match: quote(match[0], safe=""), composed(name)) for name in names)
 
 
-def is_audio(name: str) -> bool:
-    return not name.startswith(".") and name[name.rfind(".") :].lower() in AUDIO_SUFFIXES
-
-
 def audio_entry(path: str) -> str:
     """The wav.scp value for an absolute path: the path, or a command for u-law SPHERE compressed with shorten."""
     if UNFIT_FOR_TABLES.search(path):
@@ -83,24 +60,6 @@ def audio_entry(path: str) -> str:
 
 def find_audio(root: Path) -> Iterator[tuple[list[str], str]]:
     return ((names, path) for names, path in find_files(root) if is_audio(names[-1]))
-
-
-def find_files(root: Path) -> Iterator[tuple[list[str], str]]:
-    """Each file under a folder that is not hidden, in order: the names that lead to it, and its absolute path."""
-
-    def walk(folder: str, names: list[str], above: set[tuple[int, int]]) -> Iterator[tuple[list[str], str]]:
-        status = Path(folder).stat()
-        if (identity := (status.st_dev, status.st_ino)) in above:
-            return  # a link to a folder above
-        with os.scandir(folder) as entries:
-            visible = sorted((e for e in entries if not e.name.startswith(".")), key=lambda e: e.name)
-        for entry in visible:
-            if entry.is_dir():
-                yield from walk(entry.path, [*names, entry.name], above | {identity})
-            else:
-                yield [*names, entry.name], entry.path
-
-    return walk(str(root.resolve()), [], set())
 
 
 def find_sessions(root: Path) -> Iterator[tuple[str, str, str, str]]:

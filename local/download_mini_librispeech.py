@@ -4,6 +4,8 @@
 Each part is checked, and unpacked as OUT/PART/LibriSpeech/PART. A part that is there is not fetched again.
 """
 
+import bootstrap
+
 import hashlib
 import http.client
 import shutil

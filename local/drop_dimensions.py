@@ -5,6 +5,8 @@ It knows nothing of experiments. It reads a table from one directory and writes 
 docs/experiments.md shows the line that puts it into run.sh.
 """
 
+import bootstrap
+
 from pathlib import Path
 from typing import Annotated
 

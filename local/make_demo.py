@@ -4,6 +4,8 @@
 Voices differ in vocal tract, pitch and glottal tilt, and sessions in channel, gain and noise.
 """
 
+import bootstrap
+
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated

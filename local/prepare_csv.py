@@ -6,6 +6,8 @@ session and gender. Headings such as filename, wav and spk_id work too. Relative
 Some speakers are held out for evaluation.
 """
 
+import bootstrap
+
 from pathlib import Path
 from typing import Annotated
 

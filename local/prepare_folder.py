@@ -4,14 +4,17 @@
 Some speakers are held out for evaluation. Files that are not named as audio are counted and passed over.
 """
 
+import bootstrap
+
 from collections import Counter
 from pathlib import Path
 from typing import Annotated
 
-from corpus import Utterance, audio_entry, find_files, is_audio, key_of
+from corpus import Utterance, audio_entry, key_of
 from eigenvox import log
 from eigenvox.cli import run
 from eigenvox.errors import listing
+from eigenvox.io.folders import find_files, is_audio
 from protocol import SplitOptions, write_split
 
 

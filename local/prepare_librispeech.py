@@ -4,6 +4,8 @@
 A chapter is a session, and no trial pairs a chapter with itself. Genders come from SPEAKERS.TXT.
 """
 
+import bootstrap
+
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Annotated

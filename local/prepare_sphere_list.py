@@ -5,6 +5,8 @@ A line is `file channel speaker gender [session]`, with a channel of A, B, 1 or 
 the list. U-law files compressed with shorten are read through sph2pipe.
 """
 
+import bootstrap
+
 import re
 from collections.abc import Iterator
 from pathlib import Path

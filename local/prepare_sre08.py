@@ -4,6 +4,8 @@
 The lists and the audio are found by name, anywhere under the two corpora.
 """
 
+import bootstrap
+
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated

@@ -4,6 +4,8 @@
 A video is a session. Speakers of the trial list are left out of training.
 """
 
+import bootstrap
+
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Annotated

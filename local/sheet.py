@@ -6,10 +6,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 
-from corpus import Utterance, audio_entry, is_audio, key_of
+from corpus import Utterance, audio_entry, key_of
 from eigenvox import log
 from eigenvox.errors import EigenvoxError, listing
 from eigenvox.io.datadir import gender_of
+from eigenvox.io.folders import is_audio
 
 Row = tuple[int, dict[str, str]]  # a line number, and the cells by column
 

@@ -1,6 +1,8 @@
 #!/usr/bin/env python3
 """The E-step of T, V, U, P, D or a PPCA dictionary, on one job's statistics. update_model.py sums the accumulators."""
 
+import bootstrap
+
 from pathlib import Path
 from typing import Annotated
 

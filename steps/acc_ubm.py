@@ -1,6 +1,8 @@
 #!/usr/bin/env python3
 """The E-step of a UBM, on one job's features. update_model.py sums the accumulators."""
 
+import bootstrap
+
 from pathlib import Path
 from typing import Annotated
 

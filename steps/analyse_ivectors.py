@@ -6,6 +6,8 @@ first canonical correlation (CCA, and KCCA of degree 4) on held-out speakers, be
 The paper's kinds are fa, ppca and hybrid. From hybrid comes hybrid_ln, whitened and length-normalised.
 """
 
+import bootstrap
+
 from pathlib import Path
 from typing import Annotated
 

@@ -1,6 +1,8 @@
 #!/usr/bin/env python3
 """Turn embeddings into test vectors or, with --spk2utt, into model vectors. A score is the product of the two."""
 
+import bootstrap
+
 from pathlib import Path
 from typing import Annotated
 

@@ -1,6 +1,8 @@
 #!/usr/bin/env python3
 """Fuse one or more systems' scores into log-likelihood ratios."""
 
+import bootstrap
+
 from pathlib import Path
 from typing import Annotated
 
@@ -18,7 +20,8 @@ def main(
     speech: SpeechTables,
 ) -> None:
     listed = read_trials(trials)
-    ratios = load_model(calibration, Calibration).model(read_systems(paths[:-1], listed), speech.amounts(listed))
+    model = load_model(calibration, Calibration).model
+    ratios = model(read_systems(paths[:-1], listed), speech.amounts(listed, model.half_worth_seconds))
     write_scores(paths[-1], listed, ratios)
 
 

@@ -4,6 +4,8 @@
 Tests depend on --remove alone, so systems can share them.
 """
 
+import bootstrap
+
 from pathlib import Path
 from typing import Annotated
 

@@ -1,6 +1,8 @@
 #!/usr/bin/env python3
 """Turn any system's observations into test vectors or, with --spk2utt, into model vectors."""
 
+import bootstrap
+
 from pathlib import Path
 from typing import Annotated
 

@@ -1,6 +1,8 @@
 #!/usr/bin/env python3
 """Write each speaker's mean i-vector and number of utterances, as Kaldi's ivector-plda-scoring takes them."""
 
+import bootstrap
+
 from pathlib import Path
 from typing import Annotated
 

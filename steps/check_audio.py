@@ -4,6 +4,8 @@
 Faults in the data do not fail this job: check_data.py reads OUT and reports them all.
 """
 
+import bootstrap
+
 from pathlib import Path
 from typing import Annotated
 
@@ -24,10 +26,11 @@ def main(
     jobs: Annotated[int, "the number of shares", Range(1)] = 1,
     parts: Annotated[str, "the parts to look at"] = ALL_PARTS,
     use_feats: Annotated[bool, "take feats.scp even where there is a wav.scp"] = False,
+    embeddings: Annotated[str, "the utterances are those of this file of embeddings, and have no audio"] = "",
 ) -> None:
     if job > jobs:
         raise EigenvoxError(f"--job {job} is beyond --jobs {jobs}")
-    sources = sources_of(read_listings(data, parts, use_feats, Findings()).values())
+    sources = sources_of(read_listings(data, parts, use_feats, Findings(), embeddings).values())
     share = log.progress(list(sources.items())[job - 1 :: jobs])
     write_probes(out, {source: probe_source(source, is_audio) for source, is_audio in share})
 

@@ -4,6 +4,8 @@
 It writes the tables sorted and clean, or else names every fault.
 """
 
+import bootstrap
+
 from pathlib import Path
 from typing import Annotated
 
@@ -30,14 +32,25 @@ def main(
     needs: Needs,
     jobs: JobSettings,
 ) -> Task:
-    files, options = corpus_files(data, parts.split(",")), vars(needs) | {"parts": parts, "phones": bool(phone_map)}
+    files, options = (
+        corpus_files(data, parts.split(","), needs.embeddings),
+        vars(needs) | {"parts": parts, "phones": bool(phone_map)},
+    )
 
     def build(work: Workspace) -> None:
         tables = [path.read_bytes() for path in files if path.suffix == ".scp" and path.is_file()]
         recordings, pipes = (sum(table.count(mark) for table in tables) for mark in (b"\n", b"|\n"))
         cost = sizes.checks(recordings, pipes, sum(path.stat().st_size for path in files if path.is_file()))
         split = work.split(dict.fromkeys(map(str, range(recordings)), 1), cost)
-        probing = flags({"parts": parts, "use_feats": needs.use_feats, "job": JOB, "jobs": len(split.shares)})
+        probing = flags(
+            {
+                "parts": parts,
+                "use_feats": needs.use_feats,
+                "embeddings": needs.embeddings,
+                "job": JOB,
+                "jobs": len(split.shares),
+            }
+        )
         work.run(["check_audio.py", *probing, data, split.path("probes")], split.path("probes"), split)
         checking = [*flags(options), *(f"--phone-map={path}" for path in phone_map)]
         try:

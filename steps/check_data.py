@@ -4,6 +4,8 @@
 The full list of faults goes to OUT_DIR/faults.txt. OUT_DIR/summary.json is written last, on success only.
 """
 
+import bootstrap
+
 from pathlib import Path
 from typing import Annotated
 
@@ -29,8 +31,11 @@ def main(
     phone_map: Annotated[tuple[Path, ...], "a class map that must cover every phone label; may repeat"] = (),
 ) -> None:
     refuse_overwrite(directories(data), directories(out_dir))
+    is_ours = any((out_dir / name).exists() for name in ("summary.json", "faults.txt", "stamp.json"))
+    if not is_ours and (taken := [path for path in [*directories(out_dir)[1:], out_dir / "trials"] if path.exists()]):
+        raise EigenvoxError(f"{taken[0]} exists and was not made by this step: name a new directory")
     findings = Findings()
-    listings = read_listings(data, parts, needs.use_feats, findings)
+    listings = read_listings(data, parts, needs.use_feats, findings, needs.embeddings)
     for verdict in ("summary.json", "faults.txt"):
         (out_dir / verdict).unlink(missing_ok=True)
     checked = check_data(data, listings, read_probes(probe_files), needs, findings, phones, phone_map)

@@ -1,6 +1,8 @@
 #!/usr/bin/env python3
 """Merge Kaldi data directories, with every table and CTM. A key with two different values is an error."""
 
+import bootstrap
+
 from pathlib import Path
 from typing import Annotated
 

@@ -6,6 +6,8 @@ any other tool can be given too. Each is compared with the first, with a paired 
 in EER. Every EXP/trials must hold the same trials.
 """
 
+import bootstrap
+
 import filecmp
 from pathlib import Path
 from typing import Annotated

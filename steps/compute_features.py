@@ -1,6 +1,8 @@
 #!/usr/bin/env python3
 """From audio to normalised speech frames: MFCCs, deltas, speech detection and normalisation."""
 
+import bootstrap
+
 from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
@@ -10,7 +12,7 @@ from eigenvox.cli import run
 from eigenvox.frontend.augment import perturbed
 from eigenvox.frontend.pipeline import Features, FrontEnd
 from eigenvox.io.alignments import read_alignments
-from eigenvox.io.audio import read_utterances
+from eigenvox.io.audio import stream_utterances
 from eigenvox.io.features import FeatureOutputs, write_features
 from eigenvox.settings import FeatureSettings, Perturbation
 
@@ -33,7 +35,7 @@ def main(
     faults: list[str] = []
 
     def features() -> Iterator[tuple[str, Features]]:
-        for key, samples in read_utterances(wav_scp, segments, settings.sample_rate, channel, faults, cache):
+        for key, samples in stream_utterances(wav_scp, segments, settings.sample_rate, channel, faults, cache):
             yield key, front_end(perturbed(samples, settings.sample_rate, key, perturbation), marks.get(key))
 
     write_features(features(), faults, feats, outputs, {"input": "audio", **asdict(settings)})

@@ -4,6 +4,8 @@
 Every speech frame belongs to one class, so the classes' statistics add up to the utterance's.
 """
 
+import bootstrap
+
 from dataclasses import fields
 from pathlib import Path
 from typing import Annotated

@@ -1,6 +1,8 @@
 #!/usr/bin/env python3
 """Baum-Welch statistics: for each utterance a row for each Gaussian, holding N and then s."""
 
+import bootstrap
+
 from pathlib import Path
 from typing import Annotated
 

@@ -6,6 +6,8 @@ Every entry is checked on the way, and compressed matrices are expanded. For exa
   steps/copy_table.py 'ark:gunzip -c a.ark.gz |' ark,scp:a.ark,a.scp
 """
 
+import bootstrap
+
 from typing import Annotated
 
 from eigenvox import log

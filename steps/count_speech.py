@@ -1,28 +1,30 @@
 #!/usr/bin/env python3
 """The seconds of speech of each model and each test, which calibration uses. It writes `models` and `tests`."""
 
+import bootstrap
+
 from pathlib import Path
 from typing import Annotated
 
 from eigenvox.io.text import read_groups, read_table, write_table
 from eigenvox.options import Range
 from eigenvox.recipe.inputs import OutputDirectory, frame_counts
-from eigenvox.recipe.task import Task, run_step, table_in
+from eigenvox.recipe.task import Task, run_step
 from eigenvox.recipe.workspace import Workspace
 from eigenvox.settings import FeatureSettings, JobSettings
 
 
 def main(
     spk2utt: Annotated[Path, "each model's utterances"],
-    enroll: Annotated[Path, "the directory of their features"],
+    enroll: Annotated[Path, "the directory of their features or embeddings"],
     tests: Annotated[Path, "a list of the tests"],
-    test: Annotated[Path, "the directory of their features"],
+    test: Annotated[Path, "the directory of their features or embeddings"],
     out: OutputDirectory,
     *,
     frame_shift: Annotated[float, "in milliseconds", Range(1)] = FeatureSettings.frame_shift,
     jobs: JobSettings,
 ) -> Task:
-    scps = {"models": table_in(enroll, "feats.scp"), "tests": table_in(test, "feats.scp")}
+    scps = {"models": speech_table(enroll), "tests": speech_table(test)}
 
     def build(_: Workspace) -> None:
         for name, groups in {
@@ -36,6 +38,10 @@ def main(
             write_table(out / name, {own: f"{value:.3f}" for own, value in seconds.items()})
 
     return Task(out, [spk2utt, tests, *scps.values()], list(scps), {"frame_shift": frame_shift}, build, jobs)
+
+
+def speech_table(directory: Path) -> Path:
+    return directory / ("embeddings.scp" if (directory / "embeddings.scp").exists() else "feats.scp")
 
 
 if __name__ == "__main__":

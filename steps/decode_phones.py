@@ -4,6 +4,8 @@
 It needs the `phones` extra: steps/setup_env.sh phones
 """
 
+import bootstrap
+
 from pathlib import Path
 from typing import Annotated
 

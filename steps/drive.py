@@ -1,6 +1,8 @@
 #!/usr/bin/env python3
 """Carry out the `stage` and `each` lines of run.sh. steps/stages.sh starts this, with run.sh's options."""
 
+import bootstrap
+
 import sys
 
 from eigenvox.cli import messages

@@ -5,6 +5,8 @@ A score file has lines of `model test score` in any order, and its name is the s
 is `final` if there is one, and otherwise the first. docs/results.md explains each figure.
 """
 
+import bootstrap
+
 import filecmp
 from pathlib import Path
 from typing import Annotated
@@ -20,8 +22,8 @@ from eigenvox.evaluation.results import Evaluation, read_conditions, read_gender
 from eigenvox.io.text import read_table
 from eigenvox.io.trials import read_scores, read_trials
 from eigenvox.options import Range, suggestion
+from eigenvox.settings import FINAL
 
-FINAL = "final"
 RATES = (0.05, 0.01, 0.001, 0.0001)
 
 

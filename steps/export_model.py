@@ -4,6 +4,8 @@
 Enrolments may depend on a model that is there already, so it moves to EXP/earlier_models and is never deleted.
 """
 
+import bootstrap
+
 import tempfile
 import time
 from pathlib import Path
@@ -20,6 +22,8 @@ from eigenvox.recipe.reproduction import why_not_reproduced
 from eigenvox.recipe.task import Task, run_step, table_in
 from eigenvox.recipe.workspace import Workspace
 from eigenvox.settings import FINAL, JobSettings
+from eigenvox.systems import KINDS
+from eigenvox.trained import TrainedModel
 
 
 def main(
@@ -31,6 +35,7 @@ def main(
     *,
     part: Annotated[tuple[str, ...], "SYSTEM/GENDER/ROLE=DIRECTORY of a trained part; may repeat"] = (),
     calibration: Annotated[Path | None, "holds calibration.npz"] = None,
+    extractor: Annotated[tuple[Path, ...], "the code of a system with method=extractor; may repeat"] = (),
     channel: Annotated[int, "the audio channel, from 1, where segments names none", Range(0)] = 0,
     jobs: JobSettings,
 ) -> Task:
@@ -41,8 +46,8 @@ def main(
         corpus, systems = Corpus(checked), read_json(settings)
         with tempfile.TemporaryDirectory(".partial", ".model.", out) as scratch:
             fresh = Path(scratch, "model")
-            write_model(fresh, systems, parts, weights, corpus.parts["test"].has("wav.scp"))
-            reason = why_not_reproduced(fresh, corpus, scores, published, systems, channel)
+            write_model(fresh, systems, parts, weights, input_of(corpus, systems))
+            reason = why_not_reproduced(TrainedModel(fresh, extractor), corpus, scores, published, systems, channel)
             if not reason and is_same(fresh, model):
                 return
             if model.exists():
@@ -59,12 +64,17 @@ def main(
     return Task(out, [settings, scores, weights, *files], [stamps.name_of(model, out)], options, build, jobs)
 
 
+def input_of(corpus: Corpus, systems: dict[str, dict[str, str]]) -> str:
+    tables = [own["embeddings"] for own in systems.values() if not KINDS[own["method"]].hears_audio]
+    return tables[0] if tables else "audio" if corpus.parts["test"].has("wav.scp") else "feats.scp"
+
+
 def part_files(directory: Path) -> list[Path]:
     return [directory / "vectors.scp", directory / SPEAKERS] if (directory / SPEAKERS).exists() else [directory / MODEL]
 
 
 def write_model(
-    model: Path, systems: dict[str, dict[str, str]], parts: dict[str, Path], weights: Path | None, from_audio: bool
+    model: Path, systems: dict[str, dict[str, str]], parts: dict[str, Path], weights: Path | None, source: str
 ) -> None:
     folders: dict[Path, str] = {}
     layout: dict[str, dict[str, dict[str, str]]] = {}
@@ -85,9 +95,7 @@ def write_model(
     identity = digest([settings, layout, sorted(map(checksum, model.glob("*/*")))])
     if weights:
         copy_file(weights, model / CALIBRATION)
-    Manifest(identity, "audio" if from_audio else "feats.scp", bool(weights), list(systems), settings, layout).write(
-        model
-    )
+    Manifest(identity, source, bool(weights), list(systems), settings, layout).write(model)
 
 
 def is_same(fresh: Path, model: Path) -> bool:

@@ -1,6 +1,8 @@
 #!/usr/bin/env python3
 """Write a UBM in Kaldi's .dubm format."""
 
+import bootstrap
+
 from pathlib import Path
 from typing import Annotated
 

@@ -1,6 +1,8 @@
 #!/usr/bin/env python3
 """Encode statistics, or with --ubm features, as i-vectors. Any encoding goes with any dictionary."""
 
+import bootstrap
+
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated

@@ -4,6 +4,8 @@
 OUT/dropped/ lists the faults, and the utterances and trials that were dropped.
 """
 
+import bootstrap
+
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Annotated
@@ -32,7 +34,7 @@ def main(
     refuse_overwrite(directories(data), directories(out))
     with new_directory(out, [data]) as folder:
         findings = Findings()
-        listings = read_listings(data, parts, needs.use_feats, findings)
+        listings = read_listings(data, parts, needs.use_feats, findings, needs.embeddings)
         sources = sources_of(listings.values())
         with ThreadPoolExecutor(nj) as pool:
             probes = dict(zip(sources, log.progress(pool.map(probe_source, sources, sources.values())), strict=True))

@@ -4,6 +4,8 @@
 V pools by speaker. U centres utterances or sessions on their speaker, and P phone classes on their session.
 """
 
+import bootstrap
+
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Annotated

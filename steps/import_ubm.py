@@ -1,6 +1,8 @@
 #!/usr/bin/env python3
 """Turn Kaldi's diagonal UBM (.dubm, binary or text) into a model file."""
 
+import bootstrap
+
 from pathlib import Path
 from typing import Annotated
 

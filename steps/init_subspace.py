@@ -1,6 +1,8 @@
 #!/usr/bin/env python3
 """The model that EM starts from: T, V, U or P (fa), a PPCA dictionary (ppca) or JFA's D (diagonal)."""
 
+import bootstrap
+
 from pathlib import Path
 from typing import Annotated, Literal
 

@@ -1,6 +1,8 @@
 #!/usr/bin/env python3
 """Grow a diagonal UBM by splitting and EM, on a random sample of frames."""
 
+import bootstrap
+
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated

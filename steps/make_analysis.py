@@ -4,6 +4,8 @@
 It writes analysis.json, which the report shows.
 """
 
+import bootstrap
+
 from pathlib import Path
 from typing import Annotated
 

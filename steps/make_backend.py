@@ -1,5 +1,7 @@
 #!/usr/bin/env python3
-"""Train whitening, LDA, WCCN and PLDA on a directory of i-vectors, by train_backend.py. It writes final.npz."""
+"""Train whitening, LDA, WCCN and PLDA on i-vectors or embeddings, by train_backend.py. It writes final.npz."""
+
+import bootstrap
 
 from pathlib import Path
 from typing import Annotated
@@ -11,19 +13,27 @@ from eigenvox.options import flags
 from eigenvox.recipe.inputs import OutputDirectory, Utterances, first_shape, only
 from eigenvox.recipe.task import Task, run_step, table_in
 from eigenvox.recipe.workspace import Workspace
-from eigenvox.settings import BackendSettings, JobSettings
+from eigenvox.settings import BackendSettings, JobSettings, MethodSettings
+from eigenvox.systems import KINDS
 
 
 def main(
     data: Annotated[Path, "holds utt2spk"],
-    ivectors: Annotated[Path, "holds ivector.scp"],
+    observations: Annotated[Path, "holds ivector.scp, or with --method embeddings, embeddings.scp"],
     out: OutputDirectory,
     *,
     utterances: Utterances = None,
+    choice_of: Annotated[Path | None, "the directory of a back end from --scorer auto: train the same kind"] = None,
+    kind: MethodSettings,
     settings: BackendSettings,
     jobs: JobSettings,
 ) -> Task:
-    scp, utt2spk = table_in(ivectors, "ivector.scp"), table_in(data, "utt2spk")
+    scp, utt2spk = table_in(observations, KINDS[kind.method].table), data / "utt2spk"
+    sessions, choice = data / "utt2session", choice_of and table_in(choice_of, MODEL)
+    optional = {
+        "utt2session": sessions if sessions.exists() and settings.scorer == "auto" else None,
+        "choice_of": choice,
+    }
 
     def build(work: Workspace) -> None:
         entries = only(read_table(scp), utterances)
@@ -31,14 +41,21 @@ def main(
         write_table(out / "utt2spk", only(read_table(utt2spk), utterances))
         command = [
             "train_backend.py",
-            *flags(vars(settings)),
+            *flags(vars(settings) | optional),
             f"scp:{out / 'ivector.scp'}",
             out / "utt2spk",
             out / MODEL,
         ]
         work.run(command, out / MODEL, sizes.backend(first_shape(scp)[-1], len(entries)))
 
-    return Task(out, [scp, utt2spk, utterances], [MODEL, "ivector.scp", "utt2spk"], vars(settings), build, jobs)
+    return Task(
+        out,
+        [scp, utt2spk, utterances, *optional.values()],
+        [MODEL, "ivector.scp", "utt2spk"],
+        vars(settings),
+        build,
+        jobs,
+    )
 
 
 if __name__ == "__main__":

@@ -1,6 +1,8 @@
 #!/usr/bin/env python3
 """Learn to fuse systems' scores into log-likelihood ratios (calibration.npz), or with --apply, fuse them (scores)."""
 
+import bootstrap
+
 from pathlib import Path
 from typing import Annotated
 

@@ -5,6 +5,8 @@ It writes feats.scp (the speech frames, normalised), vad.scp (which frames those
 When some recordings change, only their features are computed again.
 """
 
+import bootstrap
+
 import shutil
 from pathlib import Path
 from typing import Annotated

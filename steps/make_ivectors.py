@@ -1,6 +1,8 @@
 #!/usr/bin/env python3
 """An i-vector for each utterance, by extract_ivectors.py in parallel. It writes ivector.scp."""
 
+import bootstrap
+
 from pathlib import Path
 from typing import Annotated
 

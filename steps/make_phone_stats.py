@@ -1,6 +1,8 @@
 #!/usr/bin/env python3
 """Statistics of each phone class of each utterance, by compute_phone_stats.py in parallel. It writes stats.scp."""
 
+import bootstrap
+
 from pathlib import Path
 from typing import Annotated
 

@@ -1,6 +1,8 @@
 #!/usr/bin/env python3
 """phones.ctm for a data directory: a copy of its own, or else what decode_phones.py finds in its audio."""
 
+import bootstrap
+
 from typing import Annotated
 
 from eigenvox import sizes

@@ -4,6 +4,8 @@
 The notices, times and training curves come from the stamps of every directory that led to the scores.
 """
 
+import bootstrap
+
 from pathlib import Path
 from typing import Annotated
 
@@ -50,6 +52,7 @@ def main(
     ]
     words += [f"--calibrated={FINAL}"] if calibrated else []
     optional = {"conditions": checked / "conditions", "model2gender": checked / "enroll/spk2gender"}
+    optional |= {"test_seconds": checked / "test/utt2dur", "utt2spk": checked / "test/utt2spk"}
 
     def build(work: Workspace) -> None:
         write_json(out / "run.json", record)

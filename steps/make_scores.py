@@ -4,6 +4,8 @@
 Give the directories once for each gender or fold: a trial goes to the one that holds its model.
 """
 
+import bootstrap
+
 from pathlib import Path
 from typing import Annotated
 

@@ -1,6 +1,8 @@
 #!/usr/bin/env python3
 """spk_ivector.scp and num_utts.ark, which Kaldi's ivector-plda-scoring takes for the enrolled side."""
 
+import bootstrap
+
 from pathlib import Path
 from typing import Annotated
 

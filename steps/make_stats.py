@@ -1,6 +1,8 @@
 #!/usr/bin/env python3
 """Baum-Welch statistics of each utterance, by compute_stats.py in parallel. It writes stats.scp."""
 
+import bootstrap
+
 from eigenvox import sizes
 from eigenvox.io.manifest import MODEL
 from eigenvox.io.text import read_table

@@ -4,6 +4,8 @@
 A score is the product of a model vector and a test vector.
 """
 
+import bootstrap
+
 from pathlib import Path
 from typing import Annotated
 

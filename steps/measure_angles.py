@@ -1,6 +1,8 @@
 #!/usr/bin/env python3
 """The principal angles between JFA's subspaces, beside those of random ones."""
 
+import bootstrap
+
 from pathlib import Path
 from typing import Annotated
 

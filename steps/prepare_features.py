@@ -4,6 +4,8 @@
 The first coefficient is taken as the log energy. Settings of the MFCCs themselves have no effect.
 """
 
+import bootstrap
+
 from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
@@ -41,7 +43,7 @@ def main(
                 faults.append(f"{key}: not a matrix with one row for each speech decision")
                 continue
             if key in marks:
-                marked = front_end.marked(len(cepstra), marks[key])
+                marked = front_end.marked(0, len(cepstra), marks[key])
             yield key, front_end.from_cepstra(cepstra.astype(np.float32), cepstra[:, :1].ravel(), marked)
 
     write_features(features(), faults, feats, outputs, {"input": "feats.scp", **asdict(settings)})

@@ -1,6 +1,8 @@
 #!/usr/bin/env python3
 """Copy the trial list to EXP/trials, and each system's scores to EXP/scores/NAME."""
 
+import bootstrap
+
 from pathlib import Path
 from typing import Annotated
 

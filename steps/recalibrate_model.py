@@ -4,6 +4,8 @@
 First score those trials: ./run.sh --model MODEL --data DIR --exp EXP
 """
 
+import bootstrap
+
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated

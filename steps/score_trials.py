@@ -4,6 +4,8 @@
 Give the tables once for each partition, such as a gender: a trial goes to the one that holds its model.
 """
 
+import bootstrap
+
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -13,7 +15,7 @@ import numpy as np
 
 from eigenvox import log
 from eigenvox.arrays import Array
-from eigenvox.backend.scoring import BLOCK, REJECT_SCORE, Cohort, Scorer
+from eigenvox.backend.scoring import BLOCK, REJECT_SCORE, Cohort, Scorer, apart_from_rejection
 from eigenvox.cli import run
 from eigenvox.errors import EigenvoxError, listing
 from eigenvox.io.archives import provenance, read_arrays, read_vectors
@@ -79,7 +81,7 @@ def fill(scores: Array, trials: Trials, models: list[str], scorer: Scorer, tests
         own_rows = model_rows[trials.model_index[rows]]
         ours = own_rows >= 0
         made = scorer(np.stack(list(batch.values())), own_rows[ours], test_rows[ours])
-        scores[rows[ours]] = np.maximum(made, REJECT_SCORE + 1)
+        scores[rows[ours]] = apart_from_rejection(made)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,8 @@
 #!/usr/bin/env python3
 """Copy part of a Kaldi data directory, with every table and CTM. Each option narrows the choice further."""
 
+import bootstrap
+
 import random
 from collections.abc import Set
 from pathlib import Path

@@ -5,6 +5,8 @@ For neural embeddings use --scorer auto. It ignores the other settings, and keep
 back end clearly beats it on held-out training speakers.
 """
 
+import bootstrap
+
 from pathlib import Path
 from typing import Annotated
 

@@ -4,6 +4,8 @@
 The trials' speakers must be ones that the systems were not trained on.
 """
 
+import bootstrap
+
 from pathlib import Path
 from typing import Annotated
 

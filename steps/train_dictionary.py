@@ -4,6 +4,8 @@
 It writes final.npz. After a crash, the same command goes on.
 """
 
+import bootstrap
+
 from pathlib import Path
 from typing import Annotated
 

@@ -5,6 +5,8 @@ group_stats.py turns the statistics into that part's observations, and then the 
 It writes final.npz, and `groups`, which lists the statistics behind each observation.
 """
 
+import bootstrap
+
 from pathlib import Path
 from typing import Annotated, Literal
 

@@ -1,6 +1,8 @@
 #!/usr/bin/env python3
 """Sum accumulators and make the M-step, for a UBM, a subspace, a PPCA dictionary or JFA's diagonal term."""
 
+import bootstrap
+
 from pathlib import Path
 from typing import Annotated
 

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import sys
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -90,3 +91,8 @@ def verified_and_scored(recipe, verifier, row):
 
 def snapshot(directory):
     return {path: (path.stat().st_size, path.stat().st_mtime_ns) for path in directory.rglob("*") if path.is_file()}
+
+
+def eigenvox(*words, **how):
+    code = "import sys; sys.path.insert(0, sys.argv.pop(1)); from eigenvox.command import main; main()"
+    return run(sys.executable, "-c", code, ROOT / "steps", *words, **how)

@@ -4,12 +4,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from eigenvox.errors import EigenvoxError
+    from eigenvox.decision import Verdict
+    from eigenvox.errors import EigenvoxError, EigenvoxWarning
     from eigenvox.io.enrolments import Enrolment
     from eigenvox.settings import DecisionSettings
-    from eigenvox.verifier import Verdict, Verifier
+    from eigenvox.turns import Turn
+    from eigenvox.verifier import Verifier
 
-__all__ = ["DecisionSettings", "EigenvoxError", "Enrolment", "Verdict", "Verifier"]
+__all__ = ["DecisionSettings", "EigenvoxError", "EigenvoxWarning", "Enrolment", "Turn", "Verdict", "Verifier"]
 
 
 def __getattr__(name: str) -> Any:

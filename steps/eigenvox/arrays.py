@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
 import numpy as np
 
@@ -10,6 +10,14 @@ Array = np.ndarray[Any, np.dtype[Any]]
 Sums = dict[str, Array]  # an accumulator: those of several jobs add, name by name
 
 Value = TypeVar("Value")
+
+
+class Samples(Protocol):
+    """Audio that slices like an array. A long recording stays on disk."""
+
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, part: slice, /) -> Array: ...
 
 
 class per_thread(Generic[Value]):

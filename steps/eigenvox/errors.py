@@ -7,6 +7,10 @@ class EigenvoxError(Exception):
     """Something that the user can mend. The message names the file, line or utterance."""
 
 
+class EigenvoxWarning(UserWarning):
+    """Something that the user should look at, though the work was done."""
+
+
 def listing(offenders: Sequence[str], most: int = 20) -> str:
     """One indented line for each offender, with a count of those past `most`."""
     rest = [f"... and {len(offenders) - most} more"] if len(offenders) > most else []

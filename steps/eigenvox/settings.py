@@ -49,6 +49,9 @@ class FeatureSettings:
         "per-utterance normalisation. `gain` subtracts the mean of C0 only. `by_length` chooses `gain` if the "
         "training utterances average under 4 s, and `mean` otherwise",
     ] = "mean"
+    piece_minutes: Annotated[
+        float, "a longer utterance is analysed in equal pieces of at most this length; 0 is never", Range(0)
+    ] = 10
     gaussianise_window: Annotated[int, "the window of feature warping, in speech frames", Range(3, 10000)] = 300
 
     @property
@@ -176,7 +179,20 @@ class JfaSettings(JfaTestSettings):
 
 @dataclass(frozen=True)
 class MethodSettings:
-    method: Annotated[Literal["ivector", "jfa"], "the kind of system: i-vectors, or joint factor analysis"] = "ivector"
+    method: Annotated[
+        Literal["ivector", "jfa", "embeddings", "extractor"],
+        "the kind of system: i-vectors, joint factor analysis, embeddings from files, or embeddings from your code",
+    ] = "ivector"
+
+
+@dataclass(frozen=True)
+class EmbeddingSettings:
+    embeddings: Annotated[str, "for method=embeddings: their file in each of train/, enroll/ and test/"] = "xvector.scp"
+
+
+@dataclass(frozen=True)
+class ExtractorSettings:
+    extractor: Annotated[Path | None, "for method=extractor: a Python file that defines embed(samples, rate)"] = None
 
 
 @dataclass(frozen=True)
@@ -212,6 +228,8 @@ class DesignSettings(MethodSettings, Seeded):
 class SystemSettings(
     DesignSettings,
     ScoreSettings,
+    EmbeddingSettings,
+    ExtractorSettings,
     JfaSettings,
     JfaTrainingSettings,
     BackendSettings,
@@ -269,6 +287,10 @@ class DecisionSettings:
     prior: Annotated[float, "the prior probability that the speaker is the enrolled one", Range(1e-9, 1 - 1e-9)] = 0.01
     miss_cost: Annotated[float, "the cost of rejecting the enrolled speaker", Range(1e-9)] = 1
     false_accept_cost: Annotated[float, "the cost of accepting someone else", Range(1e-9)] = 1
+    threshold: Annotated[float | None, "accept scores from this value up, in place of the prior and costs"] = None
+    false_accept_rate: Annotated[
+        float | None, "in place of those, accept this share of the model's held-out impostors", Range(1e-9, 0.5)
+    ] = None
 
 
 def values_of(settings: Any, *groups: Any) -> dict[str, Any]:

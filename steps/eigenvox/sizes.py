@@ -119,3 +119,8 @@ def trials_in(list_bytes: int) -> int:
 def amount(size: float) -> str:
     """Bytes, in words."""
     return f"{size / GIB:.1f} GiB" if size >= GIB else f"{size / MIB:.0f} MiB" if size >= MIB else f"{size:.0f} bytes"
+
+
+def extraction(seconds: float, longest_recording: float) -> Cost:
+    """A guess that suits a small neural network. On a grid, put --mem in $cmd for a larger one."""
+    return Cost(seconds / 100, 2 * GIB + 400_000 * longest_recording, 400 * seconds)

@@ -159,3 +159,14 @@ def test_a_perturbed_copy_depends_on_its_key_alone():
     assert 1 <= lengths.min() < 1.3 and 3 < lengths.max() <= 4
     likeness = np.array([np.corrcoef(copy, samples[: len(copy)])[0, 1] for copy in copies if len(copy) > 20000])
     assert likeness.min() > 0.3 and likeness.max() < 0.999
+
+
+def test_a_long_utterance_in_pieces_keeps_its_frames_and_their_times():
+    samples = np.random.default_rng(0).normal(0, 1000, 80_123).astype(np.float32)
+    plain = {"sample_rate": 8000, "vad": "none", "feature_norm": "none", "delta_order": 0, "preemphasis": 0}
+    marks = [Span(1, 2.5, ""), Span(3.2, 9, "")]
+    for seconds in (0, 4):
+        whole, pieces = (FrontEnd(FeatureSettings(**plain, piece_minutes=own), seconds) for own in (0, 0.05))
+        assert len(list(pieces.pieces(samples))) == 4
+        np.testing.assert_array_equal(pieces(samples, marks).is_speech, whole(samples, marks).is_speech)
+        np.testing.assert_allclose(pieces(samples, marks).frames, whole(samples, marks).frames, atol=1e-4)

@@ -107,10 +107,10 @@ def test_an_unknown_part_is_refused():
 
 @pytest.mark.parametrize("shell", ["bash", pytest.param("zsh", marks=needs("zsh"))])
 def test_path_sh_can_be_sourced_twice_and_from_elsewhere(recipe, env, shell):
-    line = '. "$1"; cd "$2"; . ./path.sh; printenv PATH PYTHONPATH MPLCONFIGDIR'
+    line = '. "$1"; cd "$2"; . ./path.sh; printenv PATH PYTHONPATH PIP_CACHE_DIR'
     arguments = [shell, f"{recipe.name}/path.sh", recipe.name]
     done = run(shell, "-euc", line, *arguments, cwd=recipe.parent, env=env | {"EIGENVOX_JOB": "1"})
-    expected = [f"{recipe}/.venv/bin:{env['PATH']}", f"{recipe}/steps", f"{recipe}/.venv/cache/matplotlib"]
+    expected = [f"{recipe}/.venv/bin:{env['PATH']}", f"{recipe}/steps", f"{recipe}/.venv/cache/pip"]
     assert done.stdout.splitlines() == expected
 
 

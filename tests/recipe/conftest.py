@@ -2,6 +2,8 @@ import pytest
 
 from recipes import Tiny, make_voices
 
+SMALL = ["--num-gauss", 16, "--jfa-rank", 8, "--jfa-iters", 1, "--ubm-iters", 0, "--calibration-folds", 2]
+
 
 @pytest.fixture(scope="session")
 def voices(tmp_path_factory):
@@ -20,3 +22,11 @@ def reference(voices, tmp_path_factory):
 def tiny(reference, tmp_path):
     """A copy of that run, and of its data's tables, to change."""
     return reference.copy(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def default(voices, tmp_path_factory):
+    """A small run of conf/default.conf. Its tests share the xdist group `default`, so that one worker trains it."""
+    trained = Tiny(voices, tmp_path_factory.mktemp("default") / "exp", "conf/default.conf")
+    trained.run(*SMALL)
+    return trained

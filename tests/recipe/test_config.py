@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 import pytest
@@ -96,7 +97,11 @@ def test_every_conf_reads(conf):
     assert all("ubm" in system_for(system).roles for system in config.systems.values())
 
 
-@pytest.mark.parametrize("step", [ROOT / "run.sh", *sorted(ROOT.glob("steps/*.py"))], ids=lambda path: path.name)
+@pytest.mark.parametrize(
+    "step",
+    [ROOT / "run.sh", *sorted(path for path in ROOT.glob("steps/*.py") if os.access(path, os.X_OK))],
+    ids=lambda path: path.name,
+)
 def test_every_step_has_help(step):
     assert run(step, "--help").stdout.startswith("usage: ")
 

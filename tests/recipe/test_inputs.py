@@ -12,7 +12,7 @@ import soxr
 from eigenvox.io.archives import open_table
 from eigenvox.io.text import read_table, write_table
 from recipes import assert_close
-from support import ROOT, run
+from support import ROOT, needs_phone_loop, run
 
 
 def first_keys(tiny, part, count=1):
@@ -209,6 +209,7 @@ def test_an_unmapped_phone_is_named(tiny):
     assert "tS_" in tiny.extended("system p method=jfa remove=phone").refusal()
 
 
+@needs_phone_loop
 def test_the_phone_loop_stands_in_for_missing_alignments(tiny):
     (tiny.data / "train/phones.ctm").unlink()
     tiny.extended("system p method=jfa remove=phone jfa_rank=4 jfa_iters=1 subspace_list=" + str(tiny.data / "few"))

@@ -14,7 +14,7 @@ import pytest
 from eigenvox.io.archives import read_arrays
 from grid import wait_until
 from recipes import assert_close
-from support import ROOT
+from support import ROOT, default_signals
 
 KILLS = 20
 
@@ -22,7 +22,12 @@ KILLS = 20
 def start(tiny, *options):
     command = [ROOT / "run.sh", *tiny.words(*options)]
     return subprocess.Popen(
-        command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, start_new_session=True
+        command,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        start_new_session=True,
+        preexec_fn=default_signals,
     )
 
 

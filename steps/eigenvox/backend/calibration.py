@@ -17,7 +17,8 @@ NEWTON_STEPS = 50
 TOWARD_EQUAL = 0.01  # systems err together, so a small list cannot tell their weights apart
 TOWARD_ZERO = 1e-4  # for the terms in q, which a list of one length leaves open
 HALF_WORTH_SECONDS = 5
-UNRECOGNISABLE = 0.01  # of true speakers score like impostors, through illness or a bad line; it bounds the ratio
+UNRECOGNISABLE = 0.01  # the share of true speakers who score like impostors, through illness or a bad line
+KEPT_RANKS = 400  # of the held-out impostors' ratios, spaced geometrically
 
 
 @dataclass(frozen=True)
@@ -28,13 +29,29 @@ class Calibration:
     scales: Array
     amounts: Array  # the least, mean and greatest q in training; beyond them nothing is known
     weights: Array  # of each system, of q times their mean, of q, and the offset
+    unrecognisable: float = UNRECOGNISABLE  # no ratio is below its logarithm
+    half_worth_seconds: float = HALF_WORTH_SECONDS
+    impostor_ranks: Array | None = None  # among the held-out impostor trials, from the highest ratio at rank 0
+    impostor_ratios: Array | None = None
+
+    @property
+    def impostor_trials(self) -> int:
+        return 0 if self.impostor_ranks is None else int(self.impostor_ranks[-1]) + 1
+
+    def threshold_for(self, rate: float) -> float:
+        """A threshold that accepts at most this share of the held-out impostors, and is above the lowest ratio."""
+        floor = float(np.log(self.unrecognisable)) + 0.01
+        if self.impostor_ranks is None or self.impostor_ratios is None:
+            return floor
+        place = np.searchsorted(self.impostor_ranks, rate * self.impostor_trials, "right") - 1
+        return max(float(self.impostor_ratios[place]) + 1e-6, floor)
 
     def __call__(self, scores: Array, amounts: Array | None) -> Array:
         """`scores` is (trials, systems). A trial that any system rejected for want of speech stays rejected."""
         if scores.shape[1] != len(self.scales):
             raise EigenvoxError(f"the calibration fuses {len(self.scales)} systems, not {scores.shape[1]}")
         odds = self.inputs(scores, np.full(len(scores), self.amounts[1]) if amounts is None else amounts) @ self.weights
-        ratios = np.logaddexp(odds + np.log1p(-UNRECOGNISABLE), np.log(UNRECOGNISABLE))
+        ratios = np.logaddexp(odds + np.log1p(-self.unrecognisable), np.log(self.unrecognisable))
         return np.where(has_speech(scores), ratios, REJECT_SCORE)
 
     def inputs(self, scores: Array, amounts: Array) -> Array:
@@ -43,9 +60,9 @@ class Calibration:
         return np.column_stack([standard, q * standard.mean(axis=1), q, np.ones(len(q))])
 
 
-def speech_amount(seconds: Array) -> Array:
+def speech_amount(seconds: Array, half_worth: float = HALF_WORTH_SECONDS) -> Array:
     """One side's part of q. It falls steeply for short speech, and levels off for long."""
-    return np.log(np.maximum(seconds, 0.01) / (seconds + HALF_WORTH_SECONDS))
+    return np.log(np.maximum(seconds, 0.01) / (seconds + half_worth))
 
 
 def has_speech(scores: Array) -> Array:
@@ -70,7 +87,10 @@ def train_calibration(scores: Array, amounts: Array | None, is_target: Array | N
     systems = len(scales)
     penalty = np.diag([0] * systems + [TOWARD_ZERO, TOWARD_ZERO, 0])
     penalty[:systems, :systems] = TOWARD_EQUAL * (np.eye(systems) - 1 / systems)
-    return replace(unfitted, weights=logistic_regression(unfitted.inputs(scores, amounts), labels, shares, penalty))
+    fitted = replace(unfitted, weights=logistic_regression(unfitted.inputs(scores, amounts), labels, shares, penalty))
+    ratios = np.sort(fitted(scores[~is_target], amounts[~is_target]))[::-1]
+    ranks = np.unique(np.geomspace(1, len(ratios), KEPT_RANKS).round().astype(int) - 1)
+    return replace(fitted, impostor_ranks=ranks, impostor_ratios=ratios[ranks])
 
 
 def logistic_regression(inputs: Array, labels: Array, shares: Array, penalty: Array) -> Array:

@@ -72,6 +72,11 @@ class Scorer:
         return np.mean([normalised(order) for order in self.orders], axis=0)
 
 
+def apart_from_rejection(scores: Array) -> Array:
+    """A real score may lie below the one that means no speech, but must never equal it."""
+    return np.where(np.abs(scores - REJECT_SCORE) < 1e-3, REJECT_SCORE + 1e-3, scores)
+
+
 def pair_products(models: Array, tests: Array, model_rows: Array, test_rows: Array) -> Array:
     """models[model_rows] · tests[test_rows], through the full matrix only where the pairs are dense in it."""
     if len(models) * len(tests) <= GEMM_ADVANTAGE * len(model_rows):

@@ -1,16 +1,20 @@
 """Read the tables that list the utterances of train/, enroll/ and test/. No audio or matrix is opened yet."""
 
 import gc
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
 from eigenvox.checks.faults import Findings, Table
+from eigenvox.checks.probes import short_hash
 from eigenvox.errors import EigenvoxError
+from eigenvox.io.embeddings import read_embeddings
 from eigenvox.io.segments import Segment, parse_segment
 
 PARTS = ("train", "enroll", "test")
 ALL_PARTS = ",".join(PARTS)
+GUESSED_SECONDS = 10  # of an utterance that has no audio and no utt2dur
 
 
 class Listing(NamedTuple):
@@ -20,10 +24,11 @@ class Listing(NamedTuple):
     utterances: Table  # segments, or else the same as `sources`
     segments: dict[str, Segment] | None
     vad: Table | None
+    seconds: dict[str, float] | None = None  # only where the utterances are embeddings, with nothing to open
 
     def wanted(self) -> Iterable[str]:
         """The sources that some utterance needs."""
-        values = self.sources.values
+        values = self.sources.values if self.seconds is None else {}
         if self.segments is not None:
             return (values[segment.recording] for segment in self.segments.values())
         marks = self.vad.values if self.vad else {}
@@ -34,14 +39,34 @@ def directories(data: Path) -> list[Path]:
     return [data, *(data / name for name in (*PARTS, "conditions"))]
 
 
-def read_listings(data: Path, parts: str, use_feats: bool, findings: Findings) -> dict[str, Listing]:
+def read_listings(
+    data: Path, parts: str, use_feats: bool, findings: Findings, embeddings: str = ""
+) -> dict[str, Listing]:
     names = parts.split(",")
     if not set(names) <= set(PARTS):
         raise EigenvoxError(f"--parts takes some of {ALL_PARTS}, not {parts!r}")
     if not data.is_dir():
         raise EigenvoxError(f"{data} is not a directory: it should hold {', '.join(names)} and trials")
     gc.disable()  # The collector would keep walking millions of small records, which hold no cycles.
+    if embeddings:
+        return {name: _list_embeddings(data / name, embeddings, findings) for name in PARTS if name in names}
     return {name: _read_listing(data / name, use_feats, findings) for name in PARTS if name in names}
+
+
+def _list_embeddings(directory: Path, name: str, findings: Findings) -> Listing:
+    table, durations = Table(directory / name, {}, {}), findings.table(directory / "utt2dur", one_word=True)
+    with findings.reading(table.path):
+        for number, (key, vector) in enumerate(read_embeddings(table.path), 1):
+            table.values[key], table.lines[key] = short_hash(vector.tobytes()), number
+        if not table.lines:
+            findings.fault(table.path, 0, "it holds no embeddings", curable=False)
+    seconds = dict.fromkeys(table.values, float(GUESSED_SECONDS))
+    for key, text in durations.values.items():
+        if re.fullmatch(r"\d+\.?\d*", text):
+            seconds[key] = float(text)
+        else:
+            findings.at(durations, key, f"the duration of {key} must be seconds, such as 1.25, not {text!r:.90}")
+    return Listing(directory, False, table, table, None, None, seconds)
 
 
 def _read_listing(directory: Path, use_feats: bool, findings: Findings) -> Listing:

@@ -13,7 +13,7 @@ from eigenvox.checks.probes import short_hash
 from eigenvox.checks.trials import Protocol, select
 from eigenvox.checks.utterances import Part, Utterance
 from eigenvox.io.alignments import write_ctm
-from eigenvox.io.files import file_digest, write_json
+from eigenvox.io.files import write_json
 from eigenvox.io.segments import format_segment
 from eigenvox.io.text import invert, write_table
 from eigenvox.io.trials import write_trials
@@ -22,7 +22,7 @@ Tables = dict[str, Mapping[str, object]]
 
 PART_FILES = (
     *("wav.scp", "segments", "feats.scp", "vad.scp", "utt2dur", "utt2source", "utt2spk", "spk2utt"),
-    *("spk2gender", "utt2session", "utt2genders", "tried", "speech.ctm", "phones.ctm"),
+    *("spk2gender", "utt2session", "utt2genders", "utt2key", "tried", "speech.ctm", "phones.ctm"),
 )
 
 
@@ -32,6 +32,8 @@ def write_checked(out: Path, checked: Checked, notices: list[str]) -> None:
     if protocol:
         _name_as_in_trials(parts["test"], protocol.tests)
     trial_tables = _trial_tables(parts["enroll"], protocol) if protocol else {}
+    if protocol and (renamed := {name: key for name, key in protocol.tests.items() if name != key}):
+        trial_tables["test"]["utt2key"] = renamed
     written, summaries = [], {}
     for name, part in parts.items():
         tables = _tables(name, part) | trial_tables.get(name, {})
@@ -54,7 +56,6 @@ def write_checked(out: Path, checked: Checked, notices: list[str]) -> None:
         "targets": None if is_target is None else int(is_target.sum()),
         "conditions": list(protocol.conditions) if protocol else [],
         "notices": notices,
-        "digests": {path.relative_to(out).as_posix(): file_digest(path) for path in sorted(written)},
     }
     write_json(out / "summary.json", summary)
 
@@ -73,6 +74,8 @@ def write_protocol(out: Path, protocol: Protocol) -> list[Path]:
 
 def _source_tables(part: Part) -> Tables:
     utterances = part.utterances.items()
+    if part.listing.seconds is not None:
+        return {}
     if part.listing.segments is not None:
         return {
             "wav.scp": {u.segment.recording: u.source for _, u in utterances if u.segment},

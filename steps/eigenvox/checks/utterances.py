@@ -26,6 +26,7 @@ class Needs:
     channel: Annotated[int, "the channel to read, from 1, unless segments names one; 0: none", Range(0)] = 0
     sample_rate: Annotated[int, "training audio below this rate is a fault; 0: any rate", Range(0)] = 0
     use_feats: Annotated[bool, "read feats.scp even if there is a wav.scp"] = False
+    embeddings: Annotated[str, "the utterances are those of this file of embeddings, and have no audio"] = ""
 
 
 @dataclass(slots=True)
@@ -66,6 +67,9 @@ def check_utterances(listing: Listing, probes: Mapping[str, Probe], needs: Needs
         return None if probe.error else probe
 
     sources, segments = listing.sources, listing.segments
+    if listing.seconds is not None:  # Each source is a hash of an embedding.
+        found = {key: Probe("", listing.seconds[key], own, own, dim=1) for key, own in sources.values.items()}
+        return Part(listing, _matrices(sources, found, findings))
     keys = sources.values if segments is None else dict.fromkeys(s.recording for s in segments.values())
     readable = {key: probe for key in keys if (probe := probed(sources, key))}
     if not listing.is_audio:

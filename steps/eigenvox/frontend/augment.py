@@ -5,7 +5,7 @@ import zlib
 import numpy as np
 from scipy import fft
 
-from eigenvox.arrays import Array
+from eigenvox.arrays import Array, Samples
 from eigenvox.settings import Perturbation
 
 ROOM_CHANCE, NOISE_CHANCE = 0.5, 0.7
@@ -18,7 +18,7 @@ MICROPHONE_DECIBELS = 5  # the standard deviation of its gain at each knot
 MICROPHONE_KNOTS = np.r_[0, np.geomspace(0.015, 1, 9)]  # as shares of the Nyquist frequency
 
 
-def perturbed(samples: Array, rate: int, key: str, settings: Perturbation) -> Array:
+def perturbed(samples: Samples, rate: int, key: str, settings: Perturbation) -> Samples:
     """Seeded by the utterance's key, so neither the job nor the front end changes it."""
     if not (settings.longest_crop or settings.augment_share):
         return samples
@@ -26,7 +26,7 @@ def perturbed(samples: Array, rate: int, key: str, settings: Perturbation) -> Ar
     if settings.longest_crop:
         shortest = min(settings.shortest_crop, settings.longest_crop)
         samples = samples[: round(rate * shortest * (settings.longest_crop / shortest) ** random.random())]
-    return another_session(samples, rate, random) if random.random() < settings.augment_share else samples
+    return another_session(samples[:], rate, random) if random.random() < settings.augment_share else samples
 
 
 def another_session(samples: Array, rate: int, random: np.random.Generator) -> Array:

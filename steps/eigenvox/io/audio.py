@@ -3,15 +3,16 @@
 Channels count from 1, and 0 means that none is chosen. Calls share nothing, so threads may make them at once.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
-from eigenvox.arrays import Array
+from eigenvox.arrays import Array, Samples
 from eigenvox.errors import EigenvoxError
 from eigenvox.io.decoders import BLOCK_SAMPLES
 from eigenvox.io.files import atomic, digest
@@ -29,7 +30,8 @@ MOST_SAMPLES_IN_MEMORY = 2**23
 class Sound:
     """One channel of a recording, which can be read many times and at any rate."""
 
-    def __init__(self, recording: Recording, channel: int) -> None:
+    def __init__(self, recording: Recording, channel: int, stack: ExitStack) -> None:
+        self._stack, self._kept = stack, dict[int, Samples]()
         self.name, self.native_rate = recording.name, recording.rate
         self._recording, self._channel = recording, recording.choose(_unless_mono(channel, recording))
 
@@ -44,12 +46,22 @@ class Sound:
     def samples(self, rate: int) -> Array:
         return _joined(self.blocks(rate))
 
+    def stored(self, rate: int) -> Samples:
+        """Decoded once for each rate, and kept in a temporary file if it is long."""
+        if rate not in self._kept:
+            self._kept[rate] = _stored(self.blocks(rate), self._stack)
+        return self._kept[rate]
+
+    def part(self, start: float, end: float) -> Callable[[int], Array]:
+        """A function that gives these seconds of the audio at a sample rate."""
+        return lambda rate: self.stored(rate)[round(start * rate) : round(end * rate)]
+
 
 @contextmanager
 def open_audio(audio: Audio, channel: int = 0) -> Iterator[Sound]:
     """Open a path, bytes, a binary file object or (samples, rate). A string is never run as a command."""
-    with open_recording(audio) as recording:
-        yield Sound(recording, channel)
+    with open_recording(audio) as recording, ExitStack() as stack:
+        yield Sound(recording, channel, stack)
 
 
 def load_audio(audio: Audio, rate: int, channel: int = 0) -> Array:
@@ -68,11 +80,13 @@ class SamplesOnDisk:
         return self.length
 
     def __getitem__(self, part: slice) -> Array:
-        self.file.seek(4 * part.start)
-        return np.fromfile(self.file, np.float32, part.stop - part.start)
+        start, stop, _ = part.indices(self.length)
+        self.file.seek(4 * start)
+        return np.fromfile(self.file, np.float32, max(stop - start, 0))
 
 
-class Utterance(NamedTuple):
+@dataclass(frozen=True)
+class Utterance:
     """A range of a decoded channel. It can be read until the next utterance is asked for."""
 
     channel: Array | SamplesOnDisk
@@ -87,7 +101,14 @@ class Utterance(NamedTuple):
             yield self._read(start, min(start + BLOCK_SAMPLES, stop))
 
     def samples(self) -> Array:
-        return self._read(self.start, self.start + self.length)
+        return self[:]
+
+    def __len__(self) -> int:
+        return self.length
+
+    def __getitem__(self, part: slice) -> Array:
+        start, stop, _ = part.indices(self.length)
+        return self._read(self.start + start, self.start + stop)
 
     def _read(self, start: int, stop: int) -> Array:
         return self.channel[start:stop].copy() if self.is_shared else self.channel[start:stop]
@@ -116,6 +137,15 @@ def stream_utterances(
                 yield from _cut_all(_Entry(source, rate, channel, cache, stack), parts, faults)
         else:
             faults += [f"{part.utterance}: {wav_scp} names no audio for {recording}" for part in parts]
+
+
+def read_segment(source: str, segment: Segment, channel: int, rate: int) -> Array:
+    """One utterance of a value of wav.scp."""
+    faults: list[str] = []
+    with ExitStack() as stack:
+        for _, utterance in _cut_all(_Entry(source, rate, channel, None, stack), [segment], faults):
+            return utterance.samples()
+    raise EigenvoxError(faults[0])
 
 
 class _Entry(NamedTuple):

@@ -74,7 +74,7 @@ def read_blocks(path: Path) -> Iterator[Block]:
         with path.open(encoding="utf-8-sig") as stream:
             while text := stream.read(BLOCK_CHARACTERS):
                 rest = stream.readline(LONGEST_LINE)
-                text += rest if rest.endswith("\n") else rest + "\n"
+                text += rest if (rest or text).endswith("\n") else rest + "\n"
                 if END in text:
                     raise UnicodeError
                 lines = text.count("\n")

@@ -13,7 +13,7 @@ from eigenvox.errors import EigenvoxError
 
 
 @contextmanager
-def atomic(path: Path) -> Iterator[BinaryIO]:
+def atomic(path: Path, mode: int | None = None) -> Iterator[BinaryIO]:
     """Write under a name of our own, then rename, so that two copies of one job cannot mix their bytes."""
     if path.is_char_device() or path.is_fifo() or path.parent == Path("/dev"):
         with path.open("wb") as stream:
@@ -22,8 +22,12 @@ def atomic(path: Path) -> Iterator[BinaryIO]:
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{os.urandom(6).hex()}.partial")
     try:
+        if mode is not None:  # before it holds anything
+            partial.touch(0o600)
         with partial.open("wb") as stream:
             yield stream
+        if mode is not None:
+            partial.chmod(mode)
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)

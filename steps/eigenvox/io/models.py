@@ -9,7 +9,7 @@ import hashlib
 import json
 import zipfile
 import zlib
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -17,7 +17,7 @@ import numpy as np
 
 from eigenvox.errors import EigenvoxError, listing
 from eigenvox.io.files import atomic
-from eigenvox.io.versions import FORMAT, require_format
+from eigenvox.io.versions import FORMAT, FORMAT_1_FIELDS, require_format
 
 HEADER = "header.json"
 
@@ -36,17 +36,17 @@ class Stored(Generic[Model]):
         require_same_origin(self.origin, self.path, origin, source)
 
 
-def save_model(path: Path, model: Any, origin: Origin) -> None:
+def save_model(path: Path, model: Any, origin: Origin, mode: int | None = None) -> None:
     arrays = {name: value for name in _fields(model) if (value := getattr(model, name)) is not None}
     header = {"format": FORMAT, "kind": model.kind, "arrays": list(arrays), "origin": origin}
-    with atomic(path) as stream, zipfile.ZipFile(stream, "w") as archive:
+    with atomic(path, mode) as stream, zipfile.ZipFile(stream, "w") as archive:
         archive.writestr(zipfile.ZipInfo(HEADER), json.dumps(header, indent=1))
         for name, value in arrays.items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                 np.lib.format.write_array(member, np.asarray(value), allow_pickle=False)
 
 
-def load_model(path: Path, *kinds: type[Model]) -> Stored[Model]:
+def load_model(path: Path, *kinds: type[Model], without: Container[str] = ()) -> Stored[Model]:
     classes: dict[str, Any] = {kind.kind: kind for kind in kinds}  # type: ignore[attr-defined]
     stream = path.open("rb")
     try:
@@ -56,7 +56,12 @@ def load_model(path: Path, *kinds: type[Model]) -> Stored[Model]:
             if header["kind"] not in classes:
                 raise EigenvoxError(f"{path} holds a {header['kind']}, not a {' or '.join(classes)}")
             kind = classes[header["kind"]]
-            model = kind(**dict.fromkeys(_fields(kind)) | {name: _read(archive, name) for name in header["arrays"]})
+            unstored = FORMAT_1_FIELDS.get(header["kind"], {}) if header["format"] == 1 else {}
+            model = kind(
+                **dict.fromkeys(_fields(kind))
+                | unstored
+                | {name: _read(archive, name) for name in header["arrays"] if name not in without}
+            )
             checksums = str([(member.filename, member.CRC) for member in archive.infolist()])
             return Stored(model, header["origin"], hashlib.sha256(checksums.encode()).hexdigest()[:12], path)
     except (zipfile.BadZipFile, zlib.error, EOFError, OSError, KeyError, TypeError, ValueError, RuntimeError) as error:

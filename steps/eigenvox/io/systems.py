@@ -9,7 +9,7 @@ from typing import Annotated
 import numpy as np
 
 from eigenvox.arrays import Array
-from eigenvox.backend.calibration import speech_amount
+from eigenvox.backend.calibration import HALF_WORTH_SECONDS, speech_amount
 from eigenvox.errors import EigenvoxError, listing
 from eigenvox.io.text import read_table
 from eigenvox.io.trials import Trials, read_scores
@@ -27,15 +27,18 @@ class SpeechTables:
     model_seconds: Annotated[Path | None, "each model's seconds of speech; without both, length is ignored"] = None
     test_seconds: Annotated[Path | None, "each test's"] = None
 
-    def amounts(self, trials: Trials) -> Array | None:
+    def amounts(self, trials: Trials, half_worth: float = HALF_WORTH_SECONDS) -> Array | None:
         if not (self.model_seconds and self.test_seconds):
             return None
-        of_models, of_tests = _amounts(self.model_seconds, trials.models), _amounts(self.test_seconds, trials.tests)
-        return of_models[trials.model_index] + of_tests[trials.test_index]
+        of_models, of_tests = _seconds(self.model_seconds, trials.models), _seconds(self.test_seconds, trials.tests)
+        return (
+            speech_amount(of_models, half_worth)[trials.model_index]
+            + speech_amount(of_tests, half_worth)[trials.test_index]
+        )
 
 
-def _amounts(path: Path, names: list[str]) -> Array:
+def _seconds(path: Path, names: list[str]) -> Array:
     table = read_table(path)
     if bad := [name for name in names if not re.fullmatch(r"[0-9]+\.?[0-9]*", table.get(name, ""))]:
         raise EigenvoxError(f"{path} gives no number of seconds for:{listing(bad)}")
-    return speech_amount(np.array([table[name] for name in names], np.float32))
+    return np.array([table[name] for name in names], np.float32)

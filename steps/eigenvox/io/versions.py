@@ -12,8 +12,10 @@ FORMAT_1_SETTINGS = {
     "cosine_relevance": "2",
     "ml_count_floor": "1",
     "dynamic_range": "130",
+    "piece_minutes": "0",
     "loud_range": "20",
 }
+FORMAT_1_FIELDS = {"calibration": {"unrecognisable": 0.01, "half_worth_seconds": 5}}  # by the kind of model
 
 
 def require_format(version: object, path: Path) -> None:

@@ -6,6 +6,7 @@ import numpy as np
 
 from eigenvox import log
 from eigenvox.arrays import Array
+from eigenvox.errors import EigenvoxError
 from eigenvox.models.gmm import Gmm
 from eigenvox.settings import UbmSettings
 
@@ -34,6 +35,8 @@ def grow_ubm(frames: Array, settings: UbmSettings) -> tuple[Gmm, list[float]]:
     if size < settings.num_gauss:
         log.notice(f"The UBM has {size} Gaussians, not {settings.num_gauss}: it has only {len(frames)} frames.")
     sample = frames[: 100 * GROWTH_FRAMES].astype(np.float64)
+    if not np.ptp(sample, axis=0).any():
+        raise EigenvoxError("every frame of the features is the same, so no UBM can be trained on them")
     gmm = Gmm(np.ones(1), sample.mean(axis=0)[None], sample.var(axis=0)[None] + 1e-10)
     while 2 * len(gmm.weights) < size:
         gmm = gmm.split(2 * len(gmm.weights), settings.seed)

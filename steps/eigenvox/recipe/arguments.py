@@ -49,7 +49,9 @@ def configure(words: Sequence[str]) -> tuple[Config, Path]:
     config = Config(typed=typed)
     config.read(conf)
     values = config.values | typed
-    if values.get("model") and (fixed := sorted(typed.keys() & {*SYSTEM_OPTIONS, "systems", "final", "calibrate"})):
+    if values.get("model") and (
+        fixed := sorted(typed.keys() & {*SYSTEM_OPTIONS, "systems", "final", "calibrate"} - {"extractor"})
+    ):
         raise EigenvoxError(f"{OPTIONS[fixed[0]].flag} cannot change a trained --model")
     if not values.get("exp"):
         data = Path(values.get("data") or "demo").name

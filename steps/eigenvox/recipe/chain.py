@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from eigenvox import sizes
+from eigenvox.errors import EigenvoxError
 from eigenvox.recipe.cohort import CohortChoice, choose_cohort
 from eigenvox.recipe.corpus import SOURCE_TABLES, Part
 from eigenvox.recipe.observations import capped_rank, observations_for
@@ -29,6 +30,7 @@ from eigenvox.settings import (
     DictionarySettings,
     EncodingSettings,
     FeatureSettings,
+    MethodSettings,
     PartSettings,
     RunSettings,
     StatsSettings,
@@ -45,7 +47,10 @@ PHONE_LOOP_RATE = 16000
 
 
 class Chain:
-    """`given` are the parts of a trained model. Without them, the chain trains its own."""
+    """`given` are the parts of a trained model. Without them, the chain trains its own.
+
+    In a calibration fold, `main` is the same system's chain on all the training data.
+    """
 
     def __init__(
         self,
@@ -55,7 +60,9 @@ class Chain:
         settings: SystemSettings,
         partition: Partition,
         given: Mapping[str, Path] | None = None,
+        main: "Chain | None" = None,
     ) -> None:
+        self.main = main
         self.outputs, self.run, self.name, self.settings, self.partition = outputs, run, name, settings, partition
         self.system, self._parts = system_for(settings), dict[str, Output | Path](given or {})
         dim = (partition.test.part.facts["feature_dim"] or settings.num_ceps) * (1 + settings.delta_order)
@@ -69,6 +76,7 @@ class Chain:
                 "ubm": self._ubm,
                 "dictionary": lambda: self._dictionary(self.settings.dictionary),
                 "backend": self._backend,
+                "probe": self._probe,
                 "cohort_models": self._cohort_models,
                 "cohort_tests": self._cohort_tests,
             }
@@ -96,6 +104,30 @@ class Chain:
         cost = sizes.features(whole.seconds, part.longest_recording, self.shape.dim, part.slow_share)
         inputs = {"data": _source(part), "list": _listed(whole)}
         return self.outputs.add(Output("features", selection.label, options, inputs, cost), self.name)
+
+    def embeddings(self, selection: Selection) -> Output:
+        """Like features, these are of the whole part or of all its perturbed copies."""
+        part, copies = selection.part, selection.copies
+        if not self.system.hears_audio:
+            inputs: dict[str, Any] = {"source": part.original / self.settings.embeddings, "data": part.directory}
+            return self.outputs.add(Output("imported", part.label, {}, inputs), self.name)
+        if not self.settings.extractor:
+            raise EigenvoxError("this --model needs the extractor that it was trained with: add --extractor FILE.py")
+        whole = copies.of if copies else everything(part)
+        options = values_of(self.settings, FeatureSettings) | {"channel": self.run.channel}
+        options |= vars(copies.perturbation) if copies else {}
+        inputs = {
+            "extractor": self.settings.extractor,
+            "probe": self.part("probe"),
+            "data": _source(part),
+            "list": _listed(whole),
+        }
+        cost = sizes.extraction(whole.seconds, part.longest_recording)
+        return self.outputs.add(Output("embeddings", selection.label, options, inputs, cost), self.name)
+
+    def speech(self, selection: Selection) -> Output:
+        """The output whose utt2num_frames says how much speech each utterance has."""
+        return self.embeddings(selection) if self.system.observed == "embeddings" else self.features(selection)
 
     def stats(self, selection: Selection) -> Output:
         """Of these utterances, and unless the corpus is large of the partition's other training ones too."""
@@ -250,7 +282,14 @@ class Chain:
         cost = sizes.backend(self.settings.ivector_dim, len(selection.keys))
         observations = getattr(self, self.system.observed)(selection)
         inputs = {"data": selection.part.directory, "observations": observations, "list": _listed(selection)}
-        return self.add("backend", "backend", values_of(self.settings, BackendSettings), cost, **inputs)
+        options = values_of(self.settings, MethodSettings, BackendSettings)
+        # Each fold would otherwise choose its own kind of back end, with scores on another scale.
+        inputs |= {"choice": self.main.part("backend") if self.main and self.settings.scorer == "auto" else None}
+        return self.add("backend", "backend", options, cost, **inputs)
+
+    def _probe(self) -> Output:
+        options, inputs = {"sample_rate": self.settings.sample_rate}, {"extractor": self.settings.extractor}
+        return self.outputs.add(Output("probe", "probe", options, inputs, sizes.extraction(0, 0)), self.name)
 
     def _cohort_models(self) -> Output:
         selection = self._train.only(key for keys in self._cohort.models.values() for key in keys)

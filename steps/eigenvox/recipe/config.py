@@ -15,7 +15,15 @@ from typing import Any
 from eigenvox.errors import EigenvoxError
 from eigenvox.io.text import read_lines
 from eigenvox.options import from_texts, options_of, spell, suggestion
-from eigenvox.settings import FINAL, DesignSettings, RunSettings, ScoreSettings, SystemSettings, values_of
+from eigenvox.settings import (
+    FINAL,
+    DesignSettings,
+    MethodSettings,
+    RunSettings,
+    ScoreSettings,
+    SystemSettings,
+    values_of,
+)
 from eigenvox.systems import KINDS
 
 RUN_OPTIONS = {option.name: option for option in options_of(RunSettings)}
@@ -31,6 +39,8 @@ class Config:
     values: dict[str, str] = field(default_factory=dict)
     system_lines: dict[str, dict[str, str]] = field(default_factory=dict)
     typed: dict[str, str] = field(default_factory=dict)  # on the command line
+    # For each conf-wide value, and for each system's method, the file that set it and those that extend that file.
+    origins: dict[tuple[str, str], tuple[Path, ...]] = field(default_factory=dict)
 
     def read(self, path: Path, within: tuple[Path, ...] = ()) -> None:
         if path.resolve() in within:
@@ -53,7 +63,7 @@ class Config:
     def systems(self) -> dict[str, SystemSettings]:
         lines = self.system_lines or {self.base.method: {}}
         chosen = _known(self.run.systems, lines) or list(lines)
-        return {name: from_texts(SystemSettings, self.values | lines[name] | self.typed) for name in chosen}
+        return {name: self._system(name, lines[name]) for name in chosen}
 
     @cached_property
     def final(self) -> list[str]:
@@ -76,6 +86,18 @@ class Config:
             if name in idle | lined
         ]
 
+    def _system(self, name: str, line: dict[str, str]) -> SystemSettings:
+        """A kind's own defaults win over an extended conf, whose values were chosen for other kinds."""
+        method = from_texts(MethodSettings, self.values | line | self.typed).method
+        files = (
+            () if "method" in self.typed else self.origins.get((name, "method")) or self.origins.get(("", "method"), ())
+        )
+        own = {key: value for key, value in self.values.items() if self.origins["", key][-1] in files}
+        settings = from_texts(SystemSettings, self.values | KINDS[method].defaults | own | line | self.typed)
+        if method == "extractor" and not settings.extractor:
+            raise EigenvoxError(f"the system {name} has method=extractor, so it needs extractor=FILE.py")
+        return settings
+
     def _take(self, line: str, path: Path, within: tuple[Path, ...]) -> None:
         words = shlex.split(re.sub(r"^((?:export\s+)?[\w-]+)\s*=\s*(?=[^\s#])", r"\1=", line), comments=True)
         match words[1:] if words[:1] == ["export"] else words:
@@ -85,9 +107,13 @@ class Config:
             case ["system", name, *assignments]:
                 if not SYSTEM_NAME.fullmatch(name) or name == FINAL:
                     raise EigenvoxError(f"a system's name holds letters, digits and _+.- and is not {FINAL}: {name!r}")
-                self.system_lines.setdefault(name, {}).update(_assignment(word, SYSTEM_OPTIONS) for word in assignments)
+                given = dict(_assignment(word, SYSTEM_OPTIONS) for word in assignments)
+                self.system_lines.setdefault(name, {}).update(given)
+                self.origins |= {(name, key): within for key in given}
             case assignments:
-                self.values.update(_assignment(word, OPTIONS) for word in assignments)
+                given = dict(_assignment(word, OPTIONS) for word in assignments)
+                self.values |= given
+                self.origins |= {("", key): within for key in given}
 
 
 def names_in_use(systems: Iterable[SystemSettings]) -> set[str]:

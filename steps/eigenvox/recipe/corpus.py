@@ -7,20 +7,22 @@ from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
-from eigenvox.checks.listing import PARTS
+from eigenvox.checks.listing import GUESSED_SECONDS, PARTS
 from eigenvox.io.files import read_json
 from eigenvox.io.sources import is_slow_to_decode
 from eigenvox.io.text import read_groups, read_table
 
 SOURCE_TABLES = ("wav.scp", "segments", "feats.scp", "vad.scp", "speech.ctm")
 LABEL_TABLES = ("utt2spk", "utt2session", "spk2gender")
-GUESSED_SECONDS = 10  # of an utterance, where there is no utt2dur; it only decides how work is split
 
 
 class Part:
-    """One Kaldi data directory. `facts` are what stage 0 found out about it."""
+    """One Kaldi data directory. `facts` are what stage 0 found out about it, and `original` is where."""
 
-    def __init__(self, directory: Path, label: str = "", facts: Mapping[str, Any] | None = None) -> None:
+    def __init__(
+        self, directory: Path, label: str = "", facts: Mapping[str, Any] | None = None, original: Path = Path()
+    ) -> None:
+        self.original = original
         self.directory, self.label, self.facts = directory, label or directory.name, facts or {}
 
     def has(self, table: str) -> bool:
@@ -34,8 +36,8 @@ class Part:
 
     @cached_property
     def seconds(self) -> dict[str, float]:
-        keys = self.segments or self.table("wav.scp") or self.table("feats.scp") or self.speaker_of
         known = self.table("utt2dur")
+        keys = self.segments or self.sources or self.table("feats.scp") or known or self.speaker_of
         return {key: float(known.get(key, GUESSED_SECONDS)) for key in sorted(keys)}
 
     @cached_property
@@ -49,6 +51,10 @@ class Part:
     @cached_property
     def gender_of(self) -> dict[str, str]:
         return self.table("spk2gender")
+
+    @cached_property
+    def sources(self) -> dict[str, str]:
+        return self.table("wav.scp")
 
     @cached_property
     def segments(self) -> dict[str, str]:
@@ -66,7 +72,7 @@ class Part:
     @cached_property
     def slow_share(self) -> float:
         """The share of the recordings that are slow to decode."""
-        sources = self.table("wav.scp").values()
+        sources = self.sources.values()
         return sum(map(is_slow_to_decode, sources)) / max(len(sources), 1)
 
     def recording_of(self, key: str) -> str:
@@ -83,9 +89,12 @@ class Part:
 class Corpus:
     """What stage 0 wrote."""
 
-    def __init__(self, checked: Path, prefix: str = "") -> None:
+    def __init__(self, checked: Path, prefix: str = "", data: Path = Path()) -> None:
         self.directory, self.summary = checked, read_json(checked / "summary.json")
-        self.parts = {name: Part(checked / name, prefix + name, facts) for name, facts in self.summary["parts"].items()}
+        self.parts = {
+            name: Part(checked / name, prefix + name, facts, data / name)
+            for name, facts in self.summary["parts"].items()
+        }
 
     @cached_property
     def models(self) -> dict[str, list[str]]:
@@ -95,8 +104,14 @@ class Corpus:
         return {model: keys for model, keys in read_groups(enroll.directory / "spk2utt").items() if model in tried}
 
 
-def corpus_files(data: Path, parts: Iterable[str] = PARTS) -> list[Path]:
+def corpus_files(data: Path, parts: Iterable[str] = PARTS, embeddings: str = "") -> list[Path]:
     """Every file of a --data directory that stage 0 reads."""
-    tables = (*SOURCE_TABLES, *LABEL_TABLES, "phones.ctm", "phones.mlf")
+    tables = (
+        *SOURCE_TABLES,
+        *LABEL_TABLES,
+        "phones.ctm",
+        "phones.mlf",
+        *([embeddings, "utt2dur"] if embeddings else []),
+    )
     files = [data / "trials", data / "speech.ctm", *(data / part / name for part in parts for name in tables)]
     return [*files, *sorted(data.glob("conditions/*")), *sorted(data.glob("train/phones/**/*"))]

@@ -18,7 +18,7 @@ from eigenvox.options import flags, suggestion
 from eigenvox.recipe import lines, logs, pool, stamps
 from eigenvox.recipe.claim import REPORTS
 from eigenvox.recipe.experiment import Experiment
-from eigenvox.recipe.outputs import KINDS, TITLES
+from eigenvox.recipe.outputs import KINDS, TITLES, Output
 from eigenvox.recipe.task import Task, remove_outputs
 from eigenvox.settings import JobSettings, values_of
 from eigenvox.sizes import Cost
@@ -67,7 +67,14 @@ class Driver:
             raise EigenvoxError(
                 f"expected `each KIND COMMAND...`, where KIND is one of {', '.join(KINDS)}{suggestion(kind, KINDS)}"
             )
-        outputs, tasks = self.experiment.outputs(kind), {}
+        waiting = self.experiment.outputs(kind)
+        while waiting:  # A few outputs are made from others of their kind.
+            ready = [output for output in waiting if not any(needed in waiting for needed in output.needs)]
+            waiting = [output for output in waiting if output not in ready]
+            self.make(ready, words)
+
+    def make(self, outputs: list[Output], words: Sequence[str]) -> None:
+        tasks = {}
         for output in outputs:
             command = lines.expand(words, output, self.common, self.job_options)
             task = lines.step_task(command) or lines.program_task(words, command, output, self.common, self.made)

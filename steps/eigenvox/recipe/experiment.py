@@ -37,7 +37,10 @@ class Experiment:
         assert run.exp
         self.exp, self.launcher = run.exp, Launcher(run)
         self.model = TrainedModel(run.model) if run.model else None
-        self.systems = self.model.settings if self.model else self.config.systems
+        self.systems = self.config.systems
+        if self.model:  # Only the caller may name code to run.
+            extractor = self.config.base.extractor
+            self.systems = {name: replace(own, extractor=extractor) for name, own in self.model.settings.items()}
         self._lock = claim(self.exp, self.data, self.command)
         self.checked = [self._checked("data", self.data), *([self._checked("dev", run.dev)] if run.dev else [])]
 
@@ -46,7 +49,10 @@ class Experiment:
 
     @cached_property
     def plan(self) -> Plan:
-        corpora = [Corpus(output.directory, "dev_" if output.label == "dev" else "") for output in self.checked]
+        corpora = [
+            Corpus(output.directory, "dev_" if output.label == "dev" else "", output.inputs["data"])
+            for output in self.checked
+        ]
         systems = {name: own if self.model else sized(own, corpora) for name, own in self.systems.items()}
         plan = Plan(self.run, systems, list(systems) if self.model else self.config.final, corpora, self.model)
         in_use = names_in_use(systems.values())
@@ -125,12 +131,15 @@ class Experiment:
         trains = label == "data" and not self.model
         parts = PARTS if trains else PARTS[1:]
         maps = {own.phone_map for own in self.systems.values() if trains and system_for(own).uses_phones}
+        listed_by = [own.embeddings for own in self.systems.values() if not system_for(own).hears_audio]
+        embeddings = listed_by[0] if len(listed_by) == len(self.systems) else ""
         options: dict[str, object] = {
+            "embeddings": embeddings,
             "parts": ",".join(parts),
             "channel": self.run.channel,
             "use_feats": self.run.use_feats,
             "sample_rate": max(settings.sample_rate for settings in self.systems.values()),
-            "#data": digest([stamps.state(path) for path in corpus_files(data, parts)]),
+            "#data": digest([stamps.state(path) for path in corpus_files(data, parts, embeddings)]),
         }
         return Output(
             "checked",

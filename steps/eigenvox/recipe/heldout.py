@@ -32,7 +32,8 @@ class HeldOut(NamedTuple):
     notices: list[str]
 
 
-def hold_out(pool: Selection, folds: int, seed: int) -> HeldOut:
+def hold_out(pool: Selection, folds: int, seed: int, has_audio: bool) -> HeldOut:
+    """Where all the systems hear audio, the tests are cut and perturbed copies of the utterances."""
     part = pool.part
     speakers = pool.grouped(part.speaker_of)
     sessions = {
@@ -63,7 +64,7 @@ def hold_out(pool: Selection, folds: int, seed: int) -> HeldOut:
 
     own_keys = ([key for keys in usable[speaker] for key in keys] for members in held for speaker in members)
     tests = pool.only(key for keys in own_keys for key in shuffled(keys, seed)[:TESTS_EACH])
-    if part.has("wav.scp"):
+    if has_audio:
         tests = tests.copied("held_out", perturbation)
 
     partitions, trials = [], []

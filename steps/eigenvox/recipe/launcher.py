@@ -12,6 +12,7 @@ from importlib import import_module
 from pathlib import Path
 
 from eigenvox import cli, log
+from eigenvox.cores import usable_cores
 from eigenvox.errors import EigenvoxError
 from eigenvox.settings import JobSettings
 from eigenvox.sizes import GIB, MIB, Cost, amount
@@ -32,7 +33,7 @@ class Launcher:
         self.settings = settings
         self.words = shlex.split(settings.cmd or os.environ.get("cmd") or str(STEPS / "jobs/run.py"))  # noqa: SIM112
         self.local = Path(self.words[0]).name in LOCAL_LAUNCHERS
-        self.cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        self.cores = usable_cores()
         self.memory = settings.memory * GIB or (_free_memory() if self.local else math.inf)
         # A lone job of the plain local launcher gains nothing from a process of its own.
         self.runs_lone_jobs_here = len(self.words) == 1 and Path(self.words[0]).name == "run.py"

@@ -16,7 +16,7 @@ from eigenvox.sizes import Cost
 # Each stage's title, and the kinds of output that it makes, by the folder of the experiment that holds them.
 STAGES = {
     "checked data": {"checked": "checked"},
-    "features, phones": {"features": "features", "phones": "phones"},
+    "features, phones": {"features": "features", "phones": "phones", "embeddings": "imported probe embeddings"},
     "UBM": {"ubm": "ubm"},
     "statistics": {"stats": "stats phone_stats"},
     "subspaces": {"subspaces": "ppca fa phone speaker channel diagonal"},

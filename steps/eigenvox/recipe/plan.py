@@ -19,6 +19,7 @@ from eigenvox.recipe.outputs import Output, Outputs, Text
 from eigenvox.recipe.partitions import Partition, evaluation, everything
 from eigenvox.settings import FINAL, POOLED, RunSettings, ScoreSettings, SystemSettings, values_of
 from eigenvox.sizes import Cost
+from eigenvox.systems import system_for
 from eigenvox.systems.jfa import SUBSPACES
 from eigenvox.trained import TrainedModel
 
@@ -53,12 +54,16 @@ class Plan:
             _require_apart(corpora[1], self.corpus)
             held_out = _protocol_of(corpora[1], evaluation(corpora[1], pool, train, "dev"), "dev_")
         elif pool and run.calibrate:
-            train, folds, trials, self.notices = hold_out(pool, run.calibration_folds, systems[final[0]].seed)
+            has_audio = pool.part.has("wav.scp") and all(system_for(systems[name]).hears_audio for name in final)
+            train, folds, trials, self.notices = hold_out(
+                pool, run.calibration_folds, systems[final[0]].seed, has_audio
+            )
             lines = (f"{model} {test} {'target' if same else 'nontarget'}\n" for model, test, same in trials)
             held_out = Protocol("held_out_", folds, Text("".join(lines)), len(trials))
 
         protocol = _protocol_of(self.corpus, evaluation(self.corpus, pool, train), "")
-        self.chains = {name: self._chains(name, protocol) for name in systems}
+        self.chains: dict[str, list[Chain]] = {}
+        self.chains |= {name: self._chains(name, protocol) for name in systems}
         self.scores = {name: self._scores(name, protocol, self.chains[name]) for name in systems}
         self.calibration: Output | Path | None = model.directory / CALIBRATION if model and model.calibration else None
         if held_out:
@@ -111,8 +116,21 @@ class Plan:
                 self.notices.append(
                     "Genders are pooled: spk2gender lacks a model, or has too few training speakers of one."
                 )
+        mains = (
+            {chain.partition.gender: chain for chain in self.chains.get(name, ())}
+            if protocol.label == "held_out_"
+            else {}
+        )
         return [
-            Chain(self.outputs, self.run, name, settings, own, model.parts(name, own.gender) if model else None)
+            Chain(
+                self.outputs,
+                self.run,
+                name,
+                settings,
+                own,
+                model.parts(name, own.gender) if model else None,
+                mains.get(own.gender),
+            )
             for own in partitions
         ]
 
@@ -135,8 +153,8 @@ class Plan:
         inputs = {
             "spk2utt": Text.table({name: keys for own in protocol.partitions for name, keys in own.models.items()}),
             "list": Text.keys(key for own in protocol.partitions for key in own.test.keys),
-            "enroll": chain.features(chain.partition.enroll),
-            "test": chain.features(chain.partition.test),
+            "enroll": chain.speech(chain.partition.enroll),
+            "test": chain.speech(chain.partition.test),
         }
         return self._add("speech", {"frame_shift": chain.settings.frame_shift}, None, protocol.label, **inputs)
 
@@ -157,6 +175,9 @@ class Plan:
             "published": self.published,
             "calibration": self.calibration,
         }
+        inputs["extractors"] = [
+            self.systems[name].extractor for name in self.final if "probe" in self.chains[name][0].parts
+        ]
         return self._add("model", {"channel": self.run.channel}, settings=settings, parts=parts, **inputs)
 
 

@@ -1,17 +1,17 @@
 """Whether a model directory gives an experiment's scores from its audio, as `eigenvox verify` would."""
 
-from functools import cache
+from functools import cache, partial
 from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
-from eigenvox.arrays import Array
 from eigenvox.backend.scoring import REJECT_SCORE
-from eigenvox.errors import EigenvoxError, unreadable
-from eigenvox.io.audio import read_utterances
+from eigenvox.errors import EigenvoxError
+from eigenvox.io.audio import read_segment
 from eigenvox.io.manifest import CALIBRATION, MODEL, SPEAKERS
-from eigenvox.io.text import read_lines, write_table
+from eigenvox.io.segments import parse_segment
+from eigenvox.io.text import read_lines
 from eigenvox.recipe import stamps
 from eigenvox.recipe.corpus import Corpus, Part
 from eigenvox.settings import POOLED
@@ -22,7 +22,7 @@ TOLERANCE = 0.01  # of the scores' standard deviation
 
 
 def why_not_reproduced(
-    model: Path, corpus: Corpus, scores: Path, published: Path, systems: dict[str, dict[str, str]], channel: int
+    model: TrainedModel, corpus: Corpus, scores: Path, published: Path, systems: dict[str, dict[str, str]], channel: int
 ) -> str:
     """Empty if it does. The stamps show edits to single utterances, and a few trials show any other change."""
     # The model holds the trained parts as they are, so it does not matter how those were made.
@@ -33,7 +33,7 @@ def why_not_reproduced(
             return f"{directory} was made by a program that the model does not hold"
     enroll, test = corpus.parts["enroll"], corpus.parts["test"]
     is_cut = any(float(settings["test_seconds"]) for settings in systems.values())
-    if is_cut or not test.has("wav.scp") or enroll.has("speech.ctm") or test.has("speech.ctm"):
+    if is_cut or model.manifest.input != "audio" or enroll.has("speech.ctm") or test.has("speech.ctm"):
         return ""  # The recipe was told to hear these trials otherwise than a model does.
 
     rows = [line.split() for _, line in islice(read_lines(scores), LINES_READ)]
@@ -49,11 +49,11 @@ def why_not_reproduced(
         ]
     )
     try:
-        trained, gender = TrainedModel(model), enroll.gender_of.get(name, POOLED)
-        enrolled = list(_hear(trained, enroll, corpus.models[name], gender, channel, model.parent).values())
-        vector, seconds = trained.model_vector(enrolled, gender), sum(own.speech_seconds for own in enrolled)
-        tests = _hear(trained, test, list(wanted), gender, channel, model.parent)
-        given = {key: trained.scores(vector[None], np.array([seconds]), own, gender)[0] for key, own in tests.items()}
+        gender = enroll.gender_of.get(name, POOLED)
+        enrolled = model.pool([_hear(model, enroll, key, gender, channel) for key in corpus.models[name]], gender)
+        vector, seconds = model.model_vector(enrolled, gender)[None], np.array([enrolled.speech_seconds])
+        tests = [_hear(model, test, key, gender, channel) for key in wanted]
+        given = dict(zip(wanted, model.scores(vector, seconds, tests, gender)[0], strict=True))
     except (EigenvoxError, ValueError) as error:  # as when a changed pipeline gives its parts other dimensions
         return f"its parts do not fit together ({error})"
     worst = max(wanted, key=lambda key: abs(given[key] - wanted[key]))
@@ -64,18 +64,6 @@ def why_not_reproduced(
     return ""
 
 
-def _hear(
-    model: TrainedModel, part: Part, keys: list[str], gender: str, channel: int, scratch: Path
-) -> dict[str, Recording]:
-    segments = {key: part.segments.get(key, f"{key} 0 -1") for key in keys}
-    write_table(scratch / "segments", segments)
-
-    @cache
-    def audio_at(rate: int) -> dict[str, Array]:
-        faults: list[str] = []
-        audio = dict(read_utterances(part.directory / "wav.scp", scratch / "segments", rate, channel, faults))
-        if faults:
-            raise unreadable(faults)
-        return audio
-
-    return {key: model.hear(lambda rate, key=key: audio_at(rate)[key], gender) for key in keys}  # type: ignore[misc]
+def _hear(model: TrainedModel, part: Part, key: str, gender: str, channel: int) -> Recording:
+    segment = parse_segment(f"{key} {part.segments.get(key, f'{key} 0 -1')}")
+    return model.hear(cache(partial(read_segment, part.sources[segment.recording], segment, channel)), gender)

@@ -66,9 +66,9 @@ class Split:
     def audio(self, part: Part) -> list[str]:
         """The arguments that give each job its utterances' recordings."""
         if not part.segments:
-            return [self.table("wav.scp", part.table("wav.scp"))]
+            return [self.table("wav.scp", part.sources)]
         recordings = {key: line.split()[:1] for key, line in part.segments.items()}
-        wav_scp = self.table("wav.scp", part.table("wav.scp"), recordings)
+        wav_scp = self.table("wav.scp", part.sources, recordings)
         return [f"--segments={self.table('segments', part.segments)}", wav_scp]
 
     def merged(self, name: str) -> dict[str, str]:

@@ -5,12 +5,14 @@ makes model vectors and test vectors, and a score is the product of the two.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, TypeVar
 
-from eigenvox.arrays import Array
+import numpy as np
+
+from eigenvox.arrays import Array, Samples
 from eigenvox.backend.scoring import Cohort
 from eigenvox.frontend.pipeline import FrontEnd
 from eigenvox.io.embeddings import read_cohort
@@ -23,6 +25,7 @@ from eigenvox.settings import FeatureSettings, StatsSettings, SystemSettings, Ub
 COHORT = ("cohort_models", "cohort_tests")
 
 Part = TypeVar("Part")
+Extractor = Path | Callable[[Array, int], Any]  # embed(samples, rate), or the file that defines it
 Keyed = Iterable[tuple[str, Array]]
 Grouped = Iterable[tuple[str, Iterable[Array]]]
 
@@ -36,9 +39,14 @@ class System(ABC):
     observed: ClassVar[str]  # the kind of output that holds the observations, as run.sh names it
     table: ClassVar[str]  # their scp in that directory
     setting_groups: ClassVar[tuple[type, ...]]  # the settings that matter to this kind
+    hears_audio: ClassVar[bool] = True
+    defaults: ClassVar[dict[str, str]] = {}  # settings that suit this kind better than the usual defaults
 
-    def __init__(self, settings: SystemSettings, parts: Mapping[str, Path]) -> None:
-        self.settings, self.parts = settings, parts
+    def __init__(
+        self, settings: SystemSettings, parts: Mapping[str, Path], extractors: Sequence[Extractor] = ()
+    ) -> None:
+        """`extractors` are the only code from outside that a system may run."""
+        self.settings, self.parts, self.extractors = settings, parts, extractors
         self._table: tuple[Origin, str] = ({}, "")
 
     @property
@@ -70,7 +78,7 @@ class System(ABC):
         return False
 
     @abstractmethod
-    def hear(self, samples: Array) -> Heard:
+    def hear(self, samples: Samples) -> Heard:
         """From audio at the system's sample rate."""
 
     @abstractmethod
@@ -80,6 +88,10 @@ class System(ABC):
     @abstractmethod
     def tests(self, observations: Keyed) -> Iterator[tuple[str, Array]]:
         """A test vector for each observation."""
+
+    def pool(self, observations: Array) -> Array:
+        """What an enrolment must keep of a speaker's observations, so that more can be added later."""
+        return observations
 
     def embedding(self, observation: Array) -> Array:
         """The vector that `eigenvox embed` writes."""
@@ -111,9 +123,11 @@ class UbmSystem(System):
 
     setting_groups: ClassVar[tuple[type, ...]] = (FeatureSettings, UbmTrainingSettings, StatsSettings)
 
-    def hear(self, samples: Array) -> Heard:
-        frames = self.front_end(samples).frames
-        return Heard(self.observe(self.statistics("", frames)), len(frames) * self.settings.frame_shift / 1000)
+    def hear(self, samples: Samples) -> Heard:
+        stats, frames = np.zeros((), np.float32), 0
+        for piece in self.front_end.pieces(samples):
+            stats, frames = stats + self.statistics("", piece.frames), frames + len(piece.frames)
+        return Heard(self.observe(stats), frames * self.settings.frame_shift / 1000)
 
     def statistics(self, key: str, frames: Array) -> Array:
         return self.ubm.statistics(checked_frames(key, frames, self.ubm), self.settings)

@@ -67,6 +67,9 @@ class JfaSystem(UbmSystem):
         for keys, batch in batches(observations):
             yield from zip(keys, self._jfa.tests(batch), strict=True)
 
+    def pool(self, observations: Array) -> Array:
+        return observations.sum(axis=0, keepdims=True)
+
     def embedding(self, observation: Array) -> Array:
         return dict(self.tests([("", observation)]))[""]
 

@@ -1,0 +1,84 @@
+"""From a score to a verdict: where the threshold lies, and why."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from eigenvox.backend.calibration import Calibration
+from eigenvox.backend.scoring import REJECT_SCORE
+from eigenvox.errors import EigenvoxError
+from eigenvox.evaluation.metrics import Costs
+from eigenvox.options import options_of
+from eigenvox.settings import DecisionSettings
+
+LEAST_TEST_SECONDS = 0.5
+FEWEST_FALSE_ACCEPTS = 10  # A rate that rests on fewer held-out errors is a guess.
+MOST_FALSE_ACCEPTS = 0.9  # A threshold that lets in more of the held-out impostors checks nothing.
+
+
+@dataclass(frozen=True)
+class Verdict:
+    score: float  # a natural-log likelihood ratio, if the model is calibrated
+    threshold: float | None  # None if the model is not calibrated and none was given; then nothing is accepted
+    speech_seconds: float
+
+    @property
+    def enough_speech(self) -> bool:
+        return self.speech_seconds >= LEAST_TEST_SECONDS
+
+    @property
+    def accepted(self) -> bool:
+        return self.enough_speech and self.threshold is not None and self.score >= self.threshold
+
+    def __bool__(self) -> bool:
+        """So that `if verifier.verify(...)` cannot let everyone in."""
+        return self.accepted
+
+
+class Threshold(NamedTuple):
+    value: float | None
+    grounds: str
+
+
+def choose_threshold(decision: DecisionSettings, calibration: Calibration | None, enrolments: int = 1) -> Threshold:
+    """A stranger gets a chance at every enrolment, so the prior or the false-accept rate is shared among them."""
+    for option in options_of(DecisionSettings):
+        if (value := getattr(decision, option.name)) is not None:
+            option.parse(str(value))  # Python callers get the checks of the command line.
+    rate, costs = decision.false_accept_rate, Costs(decision.miss_cost, decision.false_accept_cost, decision.prior)
+    has_costs = costs != Costs(DecisionSettings.miss_cost, DecisionSettings.false_accept_cost, DecisionSettings.prior)
+    if has_costs + (rate is not None) + (decision.threshold is not None) > 1:
+        raise EigenvoxError("give only one of --threshold, --false-accept-rate, and the prior with its costs")
+    among = f", shared among {enrolments} enrolments" if enrolments > 1 else ""
+    if decision.threshold is not None:
+        chosen = Threshold(decision.threshold, "as given")
+    elif rate is not None:
+        chosen = Threshold(_for_rate(rate, calibration, enrolments), f"false-accept rate {rate:g}{among}")
+    elif calibration:
+        grounds = f"prior {decision.prior:g}{among}, miss cost {decision.miss_cost:g}, "
+        grounds += f"false-accept cost {decision.false_accept_cost:g}"
+        chosen = Threshold(costs.threshold + math.log(enrolments), grounds)
+    else:
+        return Threshold(None, "")
+    lowest = calibration.threshold_for(MOST_FALSE_ACCEPTS) if calibration else REJECT_SCORE
+    if chosen.value is not None and chosen.value < lowest:
+        raise EigenvoxError(
+            f"a threshold of {chosen.value:.2f} ({chosen.grounds}) would accept almost everyone: "
+            f"it must be above {lowest:.2f}"
+        )
+    return chosen
+
+
+def _for_rate(rate: float, calibration: Calibration | None, enrolments: int) -> float:
+    if not calibration or not calibration.impostor_trials:
+        raise EigenvoxError(
+            "this model holds no held-out trials to find a false-accept rate from: "
+            "train it again with --calibrate true, or give --threshold"
+        )
+    if rate < (least := FEWEST_FALSE_ACCEPTS * enrolments / calibration.impostor_trials):
+        advice = f"give --false-accept-rate {1.05 * least:.2g} or more, or " if least < 0.45 else ""
+        raise EigenvoxError(
+            f"the model's {calibration.impostor_trials} held-out impostor trials are too few to set a rate of {rate:g}"
+            f"{f' among {enrolments} enrolments' if enrolments > 1 else ''}: {advice}give --threshold"
+        )
+    return calibration.threshold_for(rate / enrolments)

@@ -1,0 +1,36 @@
+#!/usr/bin/env python3
+"""The probe by which an extractor is recognised, from probe_extractor.py. It writes final.npz."""
+
+import bootstrap
+
+from pathlib import Path
+from typing import Annotated
+
+from eigenvox import sizes
+from eigenvox.io.manifest import MODEL
+from eigenvox.options import Range
+from eigenvox.recipe.inputs import OutputDirectory
+from eigenvox.recipe.task import Task, run_step
+from eigenvox.recipe.workspace import Workspace
+from eigenvox.settings import FeatureSettings, JobSettings
+
+
+def main(
+    extractor: Annotated[Path, "the Python file that defines embed(samples, rate)"],
+    out: OutputDirectory,
+    *,
+    sample_rate: Annotated[int, "in Hz", Range(4000)] = FeatureSettings.sample_rate,
+    jobs: JobSettings,
+) -> Task:
+    def build(work: Workspace) -> None:
+        work.run(
+            ["probe_extractor.py", f"--sample-rate={sample_rate}", extractor, out / MODEL],
+            out / MODEL,
+            sizes.extraction(0, 0),
+        )
+
+    return Task(out, [extractor], [MODEL], {"sample_rate": sample_rate}, build, jobs)
+
+
+if __name__ == "__main__":
+    run_step(main)
