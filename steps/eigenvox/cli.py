@@ -31,7 +31,7 @@ Result = TypeVar("Result")
 def run(main: Callable[..., object], argv: Sequence[str] | None = None, prog: str | None = None) -> None:
     """Call `main` with the command line. Its docstring, or else its module's, is the description."""
     prog = prog or Path(sys.argv[0]).name
-    if (finished := os.environ.get(SKIP_IF)) and Path(finished).exists():
+    if (finished := os.environ.pop(SKIP_IF, "")) and Path(finished).exists():
         log.info(f"This job has finished. To run it again, first delete {finished}")
         return
     with messages(prog):

@@ -3,8 +3,9 @@
 import json
 import shutil
 import sys
+import zlib
 from collections.abc import Iterable
-from itertools import islice
+from itertools import cycle, islice
 from pathlib import Path
 
 import numpy as np
@@ -14,8 +15,9 @@ from scales import UTTERANCES_A_SPEAKER
 
 from eigenvox.arrays import Array
 from eigenvox.io.archives import read_arrays, write_arrays
+from eigenvox.io.datadir import read_data_dir, write_data_dir
 from eigenvox.io.dubm import write_dubm
-from eigenvox.io.text import read_table, write_table
+from eigenvox.io.text import invert, read_table, write_table
 
 # At 1,024 Gaussians and 44 dimensions, a frame of LibriSpeech has six posteriors over 1% of its best.
 POSTERIORS, FLOOR = 6, 0.01
@@ -144,6 +146,56 @@ def decoded(out: Path, data: str, stride: int) -> None:
     (out / "trials").write_text("".join(" ".join(words) + "\n" for words in kept))
 
 
+def resized(out: Path, data: str, train_hours: float, eval_share: float) -> None:
+    """A corpus with this much training audio: some of its speakers, or all of them many times under new names.
+
+    Each repeat starts a few milliseconds later in its recordings, so that no frame occurs twice.
+    """
+    source = Path(data, "train")
+    files, speaker_of = read_table(source / "wav.scp"), read_table(source / "utt2spk")
+    given = {name: read_table(source / name) for name in ("utt2session", "spk2gender") if (source / name).exists()}
+    seconds, groups = {key: soundfile.info(path).duration for key, path in files.items()}, invert(speaker_of)
+    tables: dict[str, dict[str, str]] = {name: {} for name in ("segments", "utt2spk", *given)}
+    total, order = 0.0, sorted(groups, key=lambda speaker: zlib.crc32(speaker.encode()))
+    for repeat, speaker in ((repeat, speaker) for repeat in range(1000) for speaker in order):
+        if total >= 3600 * train_hours:
+            break
+        for key in groups[speaker]:
+            tables["segments"][f"{repeat}-{key}"] = f"{key} {0.0007 * repeat:.4f} -1"
+            tables["utt2spk"][f"{repeat}-{key}"] = f"{repeat}-{speaker}"
+            if "utt2session" in given:
+                tables["utt2session"][f"{repeat}-{key}"] = f"{repeat}-{given['utt2session'][key]}"
+            total += seconds[key]
+        if "spk2gender" in given:
+            tables["spk2gender"][f"{repeat}-{speaker}"] = given["spk2gender"][speaker]
+    # A recording of its own for each repeat, so that each is read again, as distinct audio would be.
+    tables["wav.scp"] = {key: files[line.split()[0]] for key, line in tables["segments"].items()}
+    tables["segments"] = {key: f"{key} {line.split(maxsplit=1)[1]}" for key, line in tables["segments"].items()}
+    for name, table in tables.items():
+        write_table(out / "train" / name, table)
+
+    kept = {}
+    for part in ("enroll", "test"):
+        keys = read_data_dir(Path(data, part)).tables["utt2spk"]
+        kept[part] = sorted(set(keys.values() if part == "enroll" else keys))[:: round(1 / eval_share)]
+        wanted = {key for key, name in keys.items() if (name if part == "enroll" else key) in set(kept[part])}
+        write_data_dir(out / part, read_data_dir(Path(data, part)).subset(wanted))
+    trials = (line.split() for line in Path(data, "trials").read_text().splitlines())
+    models, tests = set(kept["enroll"]), set(kept["test"])
+    (out / "trials").write_text("".join(" ".join(own) + "\n" for own in trials if own[0] in models and own[1] in tests))
+
+
+def joined(out: Path, data: str, hours: float) -> None:
+    """long.wav, one recording of the corpus's training audio end to end, with its wav.scp."""
+    paths = cycle(read_table(Path(data, "train/wav.scp")).values())
+    with soundfile.SoundFile(out / "long.wav", "w", 16000, 1, "PCM_16") as file:
+        while file.frames < hours * 3600 * 16000:
+            file.write(soundfile.read(next(paths), dtype="int16")[0])
+    write_table(out / "wav.scp", {"long": out / "long.wav"})
+
+
 if __name__ == "__main__":
-    makers = {make.__name__: make for make in (frames, stats_array, vectors, audio, segmented, decoded)}
+    makers = {
+        make.__name__: make for make in (frames, stats_array, vectors, audio, segmented, decoded, resized, joined)
+    }
     makers[sys.argv[1]](Path(sys.argv[2]), **json.loads(sys.argv[3]))

@@ -6,6 +6,7 @@ copies under history/ and each row's commands under log/. Remove inputs/ there t
 
 import argparse
 import json
+import os
 import shlex
 import shutil
 import sys
@@ -21,6 +22,7 @@ import rows_jfa
 import rows_models
 import rows_recipe
 import rows_scores
+import rows_service
 from measure import HERE, ROOT, Bench, FailedError, SkippedError
 from results import COLUMNS, Result, markdown
 from scales import SCALES
@@ -29,6 +31,9 @@ ROWS: dict[str, Callable[[Bench], Iterator[Result]]] = {
     "audio-fa": partial(rows_recipe.with_dictionary, kind="fa"),
     "audio-ppca": partial(rows_recipe.with_dictionary, kind="ppca"),
     "audio-default": rows_recipe.default_conf,
+    "small-runs": rows_recipe.small_runs,
+    "many-hours": rows_recipe.many_hours,
+    "service": rows_service.service,
     "mfcc": rows_audio.mfcc,
     "ubm": rows_models.ubm,
     "stats": rows_models.stats,
@@ -63,6 +68,9 @@ def arguments() -> argparse.Namespace:
     add("--scale", choices=SCALES, default="full", help="small only tries the harness (default: full)")
     add("--data", metavar="DIR", type=absolute, help="train/, enroll/, test/ and trials, at 16 kHz")
     add("--kaldi-script", metavar="PATH", type=absolute, help="run as PATH DATA OUT GAUSSIANS RANK LDA_DIM")
+    add("--kaldi", metavar="NAME,...", default=",".join(rows_recipe.KALDI_SETTINGS), help="Kaldi's settings to run")
+    add("--released", metavar="DIR", type=absolute, help="a checkout of release 0.1.0, to compare small runs with")
+    add("--blas-kernel", metavar="NAME", help="OPENBLAS_CORETYPE for both sides; Haswell is that of AVX2 processors")
     add("--work", metavar="DIR", type=absolute, default=ROOT / "exp/bench", help="default: exp/bench")
     add("--repeats", metavar="N", type=int, default=1, help="our side is the best of this many (default: 1)")
     add("--ours-only", action="store_true", help="leave out the peers")
@@ -98,7 +106,17 @@ def page(record: dict[str, Any], results: list[Result]) -> str:
 
 def main() -> int:
     given = arguments()
-    bench = Bench(SCALES[given.scale], given.work, given.repeats, given.ours_only, given.data, given.kaldi_script)
+    bench = Bench(
+        SCALES[given.scale],
+        given.work,
+        given.repeats,
+        given.ours_only,
+        given.data,
+        given.kaldi_script,
+        given.kaldi.split(","),
+        given.released,
+    )
+    os.environ.update({"OPENBLAS_CORETYPE": given.blas_kernel} if given.blas_kernel else {})
     shutil.rmtree(bench.kept, ignore_errors=True)  # left by a run that was stopped
     bench.begin("machine")
     bench.once(["python3", HERE / "machine.py", bench.scratch / "machine.json"])

@@ -68,6 +68,8 @@ class Bench:
     ours_only: bool
     data: Path | None
     kaldi_script: Path | None
+    kaldi_settings: Sequence[str]
+    released: Path | None
     row: str = "machine"
 
     @property

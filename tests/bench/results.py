@@ -34,7 +34,7 @@ class Result:
             met = None if self.ratio is None else self.ratio >= self.target
             self.checks = {f"{self.target:,g} x": met, **self.checks}
         if self.most_mib:
-            self.checks[f"under {self.most_mib * 2**20 / 1e9:.0f} GB"] = self.ours.peak_mib < self.most_mib
+            self.checks[f"under {self.most_mib * 2**20 / 1e9:.3g} GB"] = self.ours.peak_mib < self.most_mib
 
     def cells(self, gflops: float) -> list[str]:
         verdicts = {True: "met", False: "**missed**", None: "no peer"}

@@ -27,6 +27,9 @@ class Scale(NamedTuple):
     audio_seconds: int  # a multiple of `recording_seconds`
     two_job_segments: int
     stage0_lines: int
+    many_hours: float  # of training audio, made from --data
+    long_hours: float  # of one recording
+    enrolments: int
     data_stride: int  # one utterance of --data in this many
     recipe_sizes: tuple[int, int, int]  # Gaussians, rank, LDA dimensions
 
@@ -38,7 +41,8 @@ SCALES = {
         speaker_rank=300, channel_rank=100, bob_utterances=(16, 48), bob_trials=100, jfa_trials=(200, 1000),
         vector_dim=200, plda_trials=(1000, 1000), many_trials=(5000, 10_000), sparse_models=100_000,
         voices=60, recording_seconds=3600, audio_seconds=14_400, two_job_segments=5000,
-        stage0_lines=1_200_000, data_stride=1, recipe_sizes=(256, 200, 150),
+        stage0_lines=1_200_000, many_hours=96.6, long_hours=3, enrolments=1000,
+        data_stride=1, recipe_sizes=(256, 200, 150),
     ),
     "small": Scale(
         gaussians=64, dim=20, rank=20, frames=500, distinct=40, utterances=80, ubm_utterances=20,
@@ -46,7 +50,8 @@ SCALES = {
         speaker_rank=8, channel_rank=4, bob_utterances=(16, 48), bob_trials=20, jfa_trials=(10, 40),
         vector_dim=20, plda_trials=(50, 100), many_trials=(100, 200), sparse_models=1000,
         voices=12, recording_seconds=60, audio_seconds=120, two_job_segments=80,
-        stage0_lines=2000, data_stride=20, recipe_sizes=(16, 12, 8),
+        stage0_lines=2000, many_hours=1, long_hours=0.3, enrolments=20,
+        data_stride=20, recipe_sizes=(16, 12, 8),
     ),
 }  # fmt: skip
 

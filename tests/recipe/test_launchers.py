@@ -6,6 +6,7 @@ import subprocess
 import pytest
 
 import grid
+from eigenvox.errors import EigenvoxError
 from eigenvox.recipe.launcher import Launcher, bash_word
 from eigenvox.recipe.workspace import Workspace
 from eigenvox.settings import JobSettings
@@ -41,7 +42,7 @@ def own_launcher(directory, script):
 
 def test_every_step_goes_through_cmd_with_its_memory(reference, tmp_path):
     cmd = own_launcher(tmp_path, f'echo "$*" >>{tmp_path}/calls; exec steps/jobs/run.py "$@"')
-    reference.at(tmp_path / "exp").run("--cmd", f"{cmd} --site-option 1")
+    reference.at(tmp_path / "exp").run("--cmd", f"{cmd} --site-option 1", "--nj", 1)
     calls = (tmp_path / "calls").read_text().splitlines()
     assert all(call.startswith("--site-option 1 --mem ") and "OPENBLAS_NUM_THREADS=1" in call for call in calls)
     for step in ("check_data", "init_ubm", "update_model", "train_backend", "score_trials", "evaluate_scores"):
@@ -55,7 +56,7 @@ for output in {tiny.exp}/scoring/ivector/scores; do
   mv "$output" "$output.late"
   (sleep 2; mv "$output.late" "$output") >/dev/null 2>&1 &
 done"""
-    options = ["--stage", 5, "--stop-stage", 6, "--cmd", own_launcher(tmp_path, late)]
+    options = ["--stage", 5, "--stop-stage", 6, "--nj", 1, "--cmd", own_launcher(tmp_path, late)]
     tiny.run(*options, "--scorer", "cosine")
     assert tiny.text() != reference.text()
     assert "no output appeared" in tiny.refusal(*options, "--lda-dim", 3, "--output-wait", 0)
@@ -77,6 +78,46 @@ def test_a_failed_job_shows_its_log_and_only_it_runs_again(two_jobs, tmp_path):
     failing.run("--nj", 2)
     assert len(finished) == 2 and all(log.read_text().startswith(text) for log, text in finished.items())
     assert failing.text() == two_jobs.text()
+
+
+def test_small_steps_share_one_launch_on_a_grid(reference, tmp_path):
+    two = reference.at(tmp_path / "exp").extended("system other num_ceps=12")
+    with grid.kaldi_like() as (cmd, env):
+        two.run("--cmd", cmd, env=env)
+        assert len(grid.launches(cmd)) == 11  # one for each line of run.sh that has work
+    assert_close(two.scores(), reference.scores())
+    assert two.run("--stop-stage", 6).count("up to date") == 7
+
+
+def test_kaldis_launchers_keep_the_users_memory_and_resume_scattered_jobs_under_any_name(reference, tmp_path):
+    tiny, options = reference.at(tmp_path / "josé"), ["--nj", 3, "--stop-stage", 2]
+    failing = 'case "$*" in *acc1.JOB*) "$QUEUE" "$@" && rm {0}/ubm/pooled/split3*/acc1.[13]; '
+    failing += 'echo "lost two nodes"; exit 1;; esac'
+    with grid.kaldi_like() as (cmd, env):
+        sabotage = own_launcher(tmp_path, f'{failing.format(tiny.exp)}\nexec "$QUEUE" "$@"')
+        said = tiny.refusal(*options, "--cmd", f"{sabotage} --mem 4G", env=env | {"QUEUE": cmd})
+        assert "2 of 3 jobs of `acc1` failed" in said and "lost two nodes" in said
+        before = len(grid.launches(cmd))
+        tiny.run(*options, "--cmd", f"{cmd} --mem 4G", env=env)
+        launches = grid.launches(cmd)
+    assert all(launch["options"] == {"--mem": "4G"} for launch in launches)
+    assert sorted(launch["jobs"] for launch in launches[before : before + 2]) == [[1], [3]]
+    assert {path.name for path in tiny.exp.glob("ubm/pooled/log/acc*")} == {f"acc1.{job}.log" for job in (1, 2, 3)}
+
+
+@pytest.mark.parametrize("own", ["--mem 0", "--mem=4G", "--mem-per-cpu 1G", "-l mem_free=4G,ram_free=4G"])
+def test_no_estimate_is_added_to_the_users_own_memory_option(tmp_path, own):
+    cmd = own_launcher(tmp_path, 'echo "$@"')
+    assert (
+        Launcher(JobSettings(cmd=f"{cmd} {own}"))
+        .launch(["true"], "", [(range(1, 2), "log")], GIB)[1]
+        .startswith(f"{own} log ")
+    )
+
+
+def test_a_refusal_gives_small_amounts_in_their_own_unit():
+    with pytest.raises(EigenvoxError, match="needs about 200 MiB in one job, and 10 MiB are available"):
+        Launcher(JobSettings(memory=0.01)).require_memory(Cost(), "it")
 
 
 def test_a_log_reruns_its_job(tiny):

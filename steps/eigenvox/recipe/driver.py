@@ -16,9 +16,10 @@ from pathlib import Path
 from eigenvox.errors import EigenvoxError
 from eigenvox.options import flags, suggestion
 from eigenvox.recipe import lines, logs, pool, stamps
+from eigenvox.recipe.bundles import bundled
 from eigenvox.recipe.claim import REPORTS
 from eigenvox.recipe.experiment import Experiment
-from eigenvox.recipe.outputs import KINDS, TITLES, Output
+from eigenvox.recipe.outputs import KINDS, PLAN, TITLES, Output
 from eigenvox.recipe.task import Task, remove_outputs
 from eigenvox.settings import JobSettings, values_of
 from eigenvox.sizes import Cost
@@ -102,6 +103,8 @@ class Driver:
         _import_before_forking()
         for task, _ in due:
             self.record(task.command)
+        if not self.experiment.launcher.local and not self.run.nj:
+            due = bundled(due, self.exp / PLAN / "bundles", self.run)
         try:
             pool.perform(due, self.experiment.launcher, REQUESTS, self.say)
         finally:

@@ -36,7 +36,7 @@ def state(path: Path, within: Path | None = None) -> str | None:
     if path.suffix != ".scp":
         return _content(path, version)
     text, files = _table(path, version)
-    own = f"{within.resolve()}/" if within else ""
+    own = f"{os.path.realpath(within)}/" if within else ""
     states = file_states(file for file in files if file.startswith(own))
     return None if within and None in states else digest([text, states])
 
@@ -64,12 +64,13 @@ def table_bytes(path: Path) -> int:
 
 def name_of(path: Path, directory: Path) -> str:
     """Relative where both lie in one experiment, so that a copy of the experiment refers to its own files."""
-    path, directory = path.parent.resolve() / path.name, directory.resolve()
-    return os.path.relpath(path, directory) if path.is_relative_to(directory.parent.parent) else str(path)
+    whole, place = os.path.join(os.path.realpath(path.parent), path.name), os.path.realpath(directory)
+    return os.path.relpath(whole, place) if whole.startswith(os.path.normpath(f"{place}/../..") + "/") else whole
 
 
 def locate(directory: Path, name: str) -> Path:
-    return Path(os.path.normpath(directory.resolve() / name))
+    """The file that a stamp in this directory calls `name`."""
+    return Path(os.path.normpath(os.path.join(os.path.realpath(directory), name)))
 
 
 def lineage(directories: Iterable[Path], ends: Iterable[str] = ()) -> dict[Path, Stamp]:
@@ -147,11 +148,11 @@ def _table(scp: Path, version: tuple[int, int, int]) -> tuple[str, list[str]]:
     lines = scp.read_text(encoding="utf-8-sig", errors="replace").splitlines()
     for row, line in enumerate(lines):
         key, _, source = line.strip().replace("\t", " ", 1).partition(" ")
-        if offset := ARCHIVE_OFFSET.search(source):
+        if offset := ARCHIVE_OFFSET.search(source, max(0, source.rfind("/"))):
             lines[row] = f"{key} {files.setdefault(source[: offset.start()].strip(), len(files))}{offset[0]}"
         elif source:
             files |= dict.fromkeys(named_files(source.strip()), 0)
-    return digest(lines), list(files)
+    return digest("\n".join(lines)), list(files)
 
 
 def _sample(path: Path) -> int:

@@ -27,6 +27,8 @@ from eigenvox.recipe.stamps import STAMP, Stamp, locate, read_stamp, state
 from eigenvox.recipe.workspace import Workspace
 from eigenvox.settings import JobSettings
 
+_follow_move_once = cache(stamps.follow_move)
+
 
 @dataclass
 class Task:
@@ -48,11 +50,12 @@ class Task:
     @cached_property
     def inputs(self) -> dict[str, str | None]:
         paths = [path for path in self.reads if path]
-        for directory in {self.directory, *(path.parent for path in paths)}:
-            stamps.follow_move(directory)
+        folders = {path.parent for path in paths}
+        for directory in {self.directory, *folders}:
+            _follow_move_once(directory)
         if missing := [path for path in paths if not path.exists()]:
             raise EigenvoxError(f"{self.directory} is made from {missing[0]}, which does not exist")
-        if any(path.parent.resolve() == self.directory.resolve() for path in paths) and read_stamp(self.directory):
+        if (self.directory / STAMP).exists() and any(map(self.directory.samefile, folders)):
             raise EigenvoxError(f"{self.directory} is an input, and is never written to: name another output")
         return {stamps.name_of(path, self.directory): state(path) for path in [*paths, *self.may_read]}
 
@@ -64,14 +67,11 @@ class Task:
     def is_done(self, share: Path | None = None) -> bool:
         """`share` is another experiment. Where it has the same output, a link to that will do."""
         assert self.request
-        if (
-            self.planned
-            and not read_stamp(self.directory)
-            and self._is_inside
-            and (self.directory / self.makes[0]).exists()
-        ):
-            self._stamp(self._opening() | {"by_hand": True, "command": "", "inputs": {}, "request": ""})
         stamp = read_stamp(self.directory)
+        if self.planned and not stamp and self._is_inside and (self.directory / self.makes[0]).exists():
+            # The user has put an output here, from wherever.
+            self._stamp(self._opening() | {"by_hand": True, "command": "", "inputs": {}, "request": ""})
+            stamp = read_stamp(self.directory)
         if stamps.is_whole(self.directory, stamp) and (self._matches(self.directory, stamp) or self._accepts(stamp)):
             now = {"planned": self.planned or stamp["planned"]}
             now |= {"inputs": self.inputs} if stamp["request"] == self.request else {}

@@ -1,0 +1,31 @@
+#!/usr/bin/env python3
+"""Run several small steps in turn within one job. On a grid, run.sh launches this in place of each step's own jobs."""
+
+import bootstrap
+
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+from eigenvox import log
+from eigenvox.cli import run
+from eigenvox.io.files import read_json, write_text
+from eigenvox.recipe.launcher import STEPS
+from eigenvox.recipe.lines import step_task
+
+
+def main(
+    steps: Annotated[Path, "the list that run.sh wrote"], done: Annotated[Path, "an empty file to write last"]
+) -> None:
+    for entry in read_json(steps):
+        log.info(entry["command"])
+        task = step_task([*shlex.split(entry["command"]), f"--cmd={shlex.quote(str(STEPS / 'jobs/run.py'))}", "--nj=1"])
+        assert task
+        task.command, task.planned, task.redo_other_code = entry["command"], entry["planned"], entry["redo_other_code"]
+        if not task.is_done():
+            task.perform(task.workspace())
+    write_text(done, "")
+
+
+if __name__ == "__main__":
+    run(main)
