@@ -180,3 +180,14 @@ def test_a_copy_goes_on_without_touching_the_original(reference, tmp_path):
     copy.run("--stage", 4)
     assert "edited" not in copy.notices()
     assert copy.text() != reference.text() and snapshot(reference.exp) == before
+
+
+def test_an_output_of_the_users_own_is_adopted_and_a_link_to_another_disk_is_kept(reference, tiny, tmp_path):
+    (tiny.exp / "ubm/pooled/stamp.json").unlink()
+    shutil.rmtree(tiny.exp / "stats/train")
+    (tmp_path / "disk").mkdir()
+    (tiny.exp / "stats/train").symlink_to(tmp_path / "disk")
+    tiny.run()
+    assert "ubm/pooled: It was made outside run.sh" in tiny.notices()
+    assert (tmp_path / "disk/stats.scp").exists() and tiny.text() == reference.text()
+    assert tiny.run("--stop-stage", 6).count("up to date") == 7

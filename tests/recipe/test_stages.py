@@ -114,7 +114,8 @@ def test_twenty_kills_change_no_score(reference, tmp_path):
     lots, kills = random.Random(0), [0] * 8
     for stage in sorted(kill % 8 for kill in range(KILLS)):
         process = start(broken, "--nj", 2)
-        next(line for line in process.stdout if line.startswith(f"Stage {stage}"))
+        said = []
+        assert any(said.append(line) or line.startswith(f"Stage {stage}") for line in process.stdout), said
         time.sleep(lots.uniform(0, 0.3) * (1 + kills[stage]))
         with suppress(ProcessLookupError):
             # Every other time only the driver dies, and its jobs outlive it.

@@ -23,7 +23,8 @@ def bundled(due: Due, directory: Path, jobs: JobSettings) -> Due:
     large: Due = []
     bundles: list[Due] = []
     for task, cost in due:
-        if not task.step or (task.planned or {}).get("kind") in NEVER_BUNDLED or _seconds(cost) >= SHORTEST_GRID_JOB:
+        is_plain = task.step and task.jobs.cmd == jobs.cmd and not task.jobs.nj  # Its line may name its own launcher.
+        if not is_plain or (task.planned or {}).get("kind") in NEVER_BUNDLED or _seconds(cost) >= SHORTEST_GRID_JOB:
             large.append((task, cost))
         elif bundles and _cost(bundles[-1]).seconds < SHORTEST_GRID_JOB:
             bundles[-1].append((task, cost))

@@ -3,6 +3,7 @@
 import fcntl
 import subprocess
 import sys
+import time
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -12,9 +13,8 @@ from eigenvox.errors import EigenvoxError, listing
 from eigenvox.io.files import digest, read_json, write_json
 from eigenvox.io.text import read_lines
 from eigenvox.recipe.outputs import KINDS, PLAN
-from eigenvox.recipe.stamps import STAMP, follow_move
+from eigenvox.recipe.stamps import RUN_FILE, STAMP, follow_move
 
-RUN_FILE = "run.json"
 REPORTS = ("results.json", "RESULTS.md", "report.html")
 OUR_NAMES = {
     *(folder for _, folder in KINDS.values()),
@@ -26,6 +26,7 @@ OUR_NAMES = {
     "trials",
     "model",
 }
+LOCK_SECONDS = 5
 REMEMBERED_RECORDINGS = 200
 SAME_CORPUS = 0.75  # the share of those that a moved or mended corpus still has
 
@@ -35,19 +36,14 @@ def claim(exp: Path, data: Path, command: str) -> IO[str]:
     before = _earlier_run(exp)
     recordings = _recordings(data)
     now = {"command": command, "data": str(data.resolve()), "recordings": recordings}
-    if before.get("data", now["data"]) != now["data"] and not _alike(before["recordings"], recordings):
+    has_begun = any((exp / folder).exists() for stage, folder in KINDS.values() if stage)
+    if has_begun and before["data"] != now["data"] and not _alike(before["recordings"], recordings):
         raise EigenvoxError(
             f"{exp} belongs to other data, {before['data']}. For {data}, name another --exp. It was made by:\n"
             f"  {before['command']}"
         )
     exp.mkdir(parents=True, exist_ok=True)
-    lock = (exp / ".lock").open("a")
-    try:
-        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        raise EigenvoxError(f"another run is using {exp}: wait for it, or name another --exp") from None
-    except OSError as error:
-        raise EigenvoxError(f"{exp} cannot be locked ({error}): use a file system mounted with flock") from None
+    lock = _locked(exp)
     if now != before:
         write_json(exp / RUN_FILE, now)
     for folder in {folder for _, folder in KINDS.values()}:
@@ -67,6 +63,21 @@ def demo_data(speakers: int) -> Path:
             if subprocess.run([sys.executable, "local/make_demo.py", *sizes, data], check=False).returncode:
                 raise EigenvoxError("the demo's voices could not be generated")
     return data
+
+
+def _locked(exp: Path) -> IO[str]:
+    """A run that was just killed holds its lock until its jobs have stopped, so wait a little."""
+    lock, deadline = (exp / ".lock").open("a"), time.monotonic() + LOCK_SECONDS
+    while True:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            return lock
+        except BlockingIOError:
+            if time.monotonic() > deadline:
+                raise EigenvoxError(f"another run is using {exp}: wait for it, or name another --exp") from None
+            time.sleep(0.05)
+        except OSError as error:
+            raise EigenvoxError(f"{exp} cannot be locked ({error}): use a file system mounted with flock") from None
 
 
 def _earlier_run(exp: Path) -> dict[str, Any]:

@@ -15,6 +15,7 @@ from eigenvox.io.files import atomic, digest, file_digest, read_json, write_json
 from eigenvox.io.sources import ARCHIVE_OFFSET, file_states, named_files
 
 STAMP = "stamp.json"
+RUN_FILE = "run.json"  # marks an experiment directory
 LARGEST_HASHED = 2**26  # bytes; archives and larger files are known by their size and time
 SAMPLES, SAMPLE_BYTES = 16, 4096
 

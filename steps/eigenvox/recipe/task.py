@@ -23,7 +23,7 @@ from eigenvox.errors import EigenvoxError
 from eigenvox.io.files import digest, file_digest, write_json
 from eigenvox.recipe import logs, stamps
 from eigenvox.recipe.launcher import STEPS, Launcher
-from eigenvox.recipe.stamps import STAMP, Stamp, locate, read_stamp, state
+from eigenvox.recipe.stamps import RUN_FILE, STAMP, Stamp, locate, read_stamp, state
 from eigenvox.recipe.workspace import Workspace
 from eigenvox.settings import JobSettings
 
@@ -70,12 +70,12 @@ class Task:
         stamp = read_stamp(self.directory)
         if self.planned and not stamp and self._is_inside and (self.directory / self.makes[0]).exists():
             # The user has put an output here, from wherever.
-            self._stamp(self._opening() | {"by_hand": True, "command": "", "inputs": {}, "request": ""})
+            self._stamp(self._opening() | {"by_hand": True, "command": "", "request": ""})
             stamp = read_stamp(self.directory)
         if stamps.is_whole(self.directory, stamp) and (self._matches(self.directory, stamp) or self._accepts(stamp)):
             now = {"planned": self.planned or stamp["planned"]}
             now |= {"inputs": self.inputs} if stamp["request"] == self.request else {}
-            if stamp | now != stamp and not self.directory.is_symlink():
+            if stamp | now != stamp and not _is_shared(self.directory):
                 write_json(self.directory / STAMP, stamp | now)
             return True
         for other in sorted((share / self.directory.parent.name).glob("*")) if share and self._is_inside else ():
@@ -87,7 +87,7 @@ class Task:
             ):
                 for notice in self._make_room():
                     log.info(notice)
-                if not self.directory.exists() or not any(self.directory.iterdir()):
+                if is_empty(self.directory) and not self.directory.is_symlink():
                     shutil.rmtree(self.directory, ignore_errors=True)
                     self.directory.parent.mkdir(exist_ok=True)
                     self.directory.symlink_to(os.path.relpath(other.resolve(), self.directory.parent.resolve()))
@@ -156,7 +156,7 @@ class Task:
     def _make_room(self) -> list[str]:
         """Delete what a step made here, and move aside what a person did. Gives a notice of each move."""
         directory, stamp = self.directory, read_stamp(self.directory)
-        if directory.is_symlink() and not is_alias(directory):  # It belongs to another experiment.
+        if _is_shared(directory):
             directory.unlink()
             return []
         if not stamp and directory.exists() and (not directory.is_dir() or any(directory.glob("[!.]*"))):
@@ -175,22 +175,34 @@ class Task:
 
 
 def remove_outputs(directory: Path, keep_pieces: bool = False) -> None:
-    """Delete the stamp and what its step made. A file that was edited or added since then stays."""
+    """Delete what a step made. Its stamp stays, and so does any file that was edited or added since."""
     if not (stamp := read_stamp(directory)):
         return
     edited = stamps.edited_outputs(directory, stamp)
-    names = stamp["outputs"] if "outputs" in stamp else stamp["makes"]
+    names = stamp["outputs"] if "outputs" in stamp else [name for name in stamp["makes"] if not name.startswith("..")]
     for path in (path for name in names for path in _matching(directory, name)):
         if path.is_file() and path not in edited and path.name != STAMP:
             path.unlink()
     for folder in [directory / "log", *([] if keep_pieces else directory.glob("split*-*"))]:
         shutil.rmtree(folder, ignore_errors=True)
-    (directory / STAMP).unlink()
+
+
+def is_empty(directory: Path) -> bool:
+    return all(path.name == STAMP for path in directory.glob("*"))
 
 
 def is_alias(path: Path) -> bool:
     """Whether this is a second name for the directory beside it, as when enroll/ and test/ hold the same audio."""
     return path.is_symlink() and len(path.readlink().parts) == 1
+
+
+def _is_shared(path: Path) -> bool:
+    """Whether this links into another experiment, as --share does. A link to a roomier disk is written through."""
+    return (
+        path.is_symlink()
+        and not is_alias(path)
+        and ((path.resolve().parent.parent / RUN_FILE).exists() or not path.exists())
+    )
 
 
 def set_aside(path: Path) -> str:
