@@ -1,6 +1,7 @@
 """Taking possession of an experiment directory: it must be ours, unused by any other run, and of the same corpus."""
 
 import fcntl
+import os
 import subprocess
 import sys
 import time
@@ -26,7 +27,7 @@ OUR_NAMES = {
     "trials",
     "model",
 }
-LOCK_SECONDS = 5
+LOCK_SECONDS = 3
 REMEMBERED_RECORDINGS = 200
 SAME_CORPUS = 0.75  # the share of those that a moved or mended corpus still has
 
@@ -66,11 +67,12 @@ def demo_data(speakers: int) -> Path:
 
 
 def _locked(exp: Path) -> IO[str]:
-    """A run that was just killed holds its lock until its jobs have stopped, so wait a little."""
+    """A run that was just killed needs a moment to notice it and let go, so wait a little."""
     lock, deadline = (exp / ".lock").open("a"), time.monotonic() + LOCK_SECONDS
     while True:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            os.register_at_fork(after_in_child=lock.close)  # A job that outlives the run must not hold its lock.
             return lock
         except BlockingIOError:
             if time.monotonic() > deadline:

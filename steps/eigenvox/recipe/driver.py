@@ -106,7 +106,7 @@ class Driver:
         if not self.experiment.launcher.local and not self.run.nj:
             due = bundled(due, self.exp / PLAN / "bundles", self.run)
         try:
-            pool.perform(due, self.experiment.launcher, REQUESTS, self.say)
+            pool.perform(due, self.experiment.launcher, REQUESTS, self.say, self.experiment.lock)
         finally:
             shutil.rmtree(self.common["scratch"], ignore_errors=True)
             report = self.exp / "analysis/report"  # It must never describe other scores than those beside it.

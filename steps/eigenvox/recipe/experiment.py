@@ -41,7 +41,7 @@ class Experiment:
         if self.model:  # Only the caller may name code to run.
             extractor = self.config.base.extractor
             self.systems = {name: replace(own, extractor=extractor) for name, own in self.model.settings.items()}
-        self._lock = claim(self.exp, self.data, self.command)
+        self.lock = claim(self.exp, self.data, self.command)
         self.checked = [self._checked("data", self.data), *([self._checked("dev", run.dev)] if run.dev else [])]
 
     def outputs(self, kind: str) -> list[Output]:

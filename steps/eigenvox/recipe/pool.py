@@ -15,6 +15,7 @@ import traceback
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import IO
 
 from eigenvox.errors import EigenvoxError
 from eigenvox.recipe.launcher import Launcher
@@ -41,8 +42,10 @@ class Worker:
         return max(self.received.partition(b"\xff")[0], default=0) / 100
 
 
-def perform(tasks: Sequence[tuple[Task, Cost]], launcher: Launcher, lifeline: int, say: Callable[[str], None]) -> None:
-    """`lifeline` is a descriptor that becomes readable when the run is to stop."""
+def perform(
+    tasks: Sequence[tuple[Task, Cost]], launcher: Launcher, lifeline: int, say: Callable[[str], None], lock: IO[str]
+) -> None:
+    """`lifeline` is a descriptor that becomes readable when the run is to stop. The `lock` is then given up at once."""
     cores = min(launcher.settings.nj or launcher.cores, launcher.cores) if launcher.local else GRID_TASKS
     waiting = sorted((_worker(task, cost, launcher) for task, cost in tasks), key=lambda worker: -worker.seconds)
     running: dict[socket.socket, Worker] = {}
@@ -63,6 +66,7 @@ def perform(tasks: Sequence[tuple[Task, Cost]], launcher: Launcher, lifeline: in
             watched: list[socket.socket | int] = [lifeline, *running]
             for line in select.select(watched, [], [])[0]:
                 if isinstance(line, int):
+                    lock.close()
                     raise KeyboardInterrupt
                 if received := line.recv(2**16):
                     running[line].received += received
