@@ -1,0 +1,174 @@
+"""Simulated channels: a random chain of rooms, noises, filters, distortions and codecs. It needs no download.
+
+Each stage takes two generators. `channel` draws what stays fixed at a site, such as the room or the noise's colour,
+and `take` draws what differs from one recording to the next, such as the noise itself.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.random import Generator
+from scipy import fft
+
+from eigenvox.arrays import Array
+
+Stage = Callable[[Array, int, Generator, Generator], Array]
+
+STAGE_COUNT_CHANCES = {1: 0.5, 2: 0.35, 3: 0.15}
+SIGNAL_DECIBELS = (4, 25)  # above whatever is added to it
+MICROPHONE_DECIBELS = 4  # the standard deviation of its gain at each knot
+KNOTS = np.r_[0, np.geomspace(0.015, 1, 9)]  # of a random frequency response, as shares of the Nyquist frequency
+RESPONSE_TAPS = 512
+BLOCK_SECONDS = 0.016
+
+
+def through_channel(samples: Array, rate: int, channel: Generator, take: Generator) -> Array:
+    """The samples through a random microphone and one to three stages, at the level that they had."""
+    level = _level(samples)
+    if not level:
+        return samples
+    chosen = draw_stages(channel)
+    changed = _filtered(samples, _response(channel, MICROPHONE_DECIBELS))
+    for stage in chosen:
+        changed = stage(changed / (_level(changed) or 1), rate, channel, take)
+    return changed * (level / (_level(changed) or 1))
+
+
+def draw_stages(channel: Generator) -> list[Stage]:
+    count = channel.choice(list(STAGE_COUNT_CHANCES), p=list(STAGE_COUNT_CHANCES.values()))
+    shares = np.array(list(STAGES.values()))
+    chosen = channel.choice(len(STAGES), count, replace=False, p=shares / shares.sum())
+    return [stage for number, stage in enumerate(STAGES) if number in chosen]
+
+
+def room(samples: Array, rate: int, channel: Generator, _: Generator) -> Array:
+    """A direct sound, then a tail of noise that falls by 60 dB."""
+    length = round(rate * _log_uniform(channel, 0.15, 1.8))
+    response = channel.standard_normal(length) * _gain(np.linspace(0, -60, length))
+    response[: round(rate * channel.uniform(0.002, 0.03))] = 0
+    response *= _gain(channel.uniform(-12, 6)) / np.linalg.norm(response)
+    response[0] = 1
+    return _filtered(samples, response)
+
+
+def echo(samples: Array, rate: int, channel: Generator, _: Generator) -> Array:
+    echoed = samples.copy()
+    for _echo in range(channel.integers(1, 4)):
+        delay = round(rate * _log_uniform(channel, 0.003, 0.3))
+        echoed[delay:] += channel.uniform(0.3, 0.8) * samples[:-delay]
+    return echoed
+
+
+def noise(samples: Array, rate: int, channel: Generator, take: Generator) -> Array:
+    """Of any colour, steady or gusting."""
+    hiss = _filtered(take.random(len(samples), np.float32) - 0.5, _response(channel, 6, tilt=channel.uniform(-40, 5)))
+    gusts = _gain(take.normal(0, channel.choice([0, 0, 6]), len(samples) * 20 // rate + 1)).astype(np.float32)
+    return _mixed(samples, hiss * np.repeat(gusts, -(-rate // 20))[: len(samples)], channel)
+
+
+def babble(samples: Array, _: int, channel: Generator, take: Generator) -> Array:
+    """Other voices are made from this one, played backward at other speeds."""
+    crowd, times = np.zeros_like(samples), np.arange(len(samples))
+    for _voice in range(channel.integers(2, 6)):
+        speed = take.uniform(1.15, 1.5) ** take.choice([-1, 1])
+        voice = samples[::-1][(times[: int(len(samples) / max(speed, 1))] * speed).astype(int)]
+        crowd += np.resize(np.roll(voice, take.integers(len(samples))), len(samples))
+    return _mixed(samples, crowd, channel)
+
+
+def tones(samples: Array, rate: int, channel: Generator, take: Generator) -> Array:
+    """A hum on one note, or a tune on several."""
+    pitch, tilt, notes = _log_uniform(channel, 50, 500), channel.uniform(0.3, 2), channel.choice([1, 12])
+    harmonics = np.arange(1, 101) ** -tilt * _gain(channel.normal(0, 6, 100))
+    periods = np.maximum(rate / pitch * 2 ** (-np.arange(notes) / 12), 4).astype(int)
+    waves = [(period * fft.irfft(np.r_[0, harmonics], period)).astype(np.float32) for period in periods]
+    length = rate // 2 if notes > 1 else len(samples)
+    tune = [np.resize(waves[note], length) for note in take.integers(notes, size=len(samples) // length + 1)]
+    return _mixed(samples, np.concatenate(tune)[: len(samples)], channel)
+
+
+def distortion(samples: Array, _: int, channel: Generator, __: Generator) -> Array:
+    """Hard or soft clipping, at a level between three times the RMS and a fifth of it."""
+    driven = samples * _log_uniform(channel, 0.3, 5) + channel.choice([0, 0, 0.5]).item()
+    clipped = driven.clip(-1, 1) if channel.random() < 0.5 else np.tanh(driven)
+    return clipped - clipped.mean()
+
+
+def gain_control(samples: Array, rate: int, channel: Generator, _: Generator) -> Array:
+    """A compressor raises quiet stretches, and a gate lowers them."""
+    blocks = _blocks(samples, rate)
+    span = np.hanning(channel.integers(5, 25))
+    power = np.convolve(np.square(blocks).mean(axis=1), span / span.sum())[len(span) // 2 :][: len(blocks)]
+    gains = (power + 1e-4) ** (channel.uniform(0.15, 0.45) * channel.choice([-1, 1]))
+    ramps = np.linspace(gains, np.r_[gains[1:], gains[-1]], blocks.shape[1], endpoint=False, axis=1, dtype=np.float32)
+    return (blocks * ramps).ravel()[: len(samples)]
+
+
+def codec(samples: Array, rate: int, channel: Generator, _: Generator) -> Array:
+    """Coarse quantisation of the waveform or of its short spectra, with a fixed step or one that follows the level."""
+    blocks, spectral = _blocks(samples, rate), channel.random() < 0.6
+    values = fft.dct(blocks, norm="ortho") if spectral else blocks
+    levels = blocks.std(axis=1, keepdims=True) ** channel.choice([0, 1, 1]).item() + 1e-6
+    steps = levels * _log_uniform(channel, 0.04, 0.6)
+    rounded = np.rint(values / steps) * steps
+    return (fft.idct(rounded, norm="ortho") if spectral else rounded).ravel()[: len(samples)]
+
+
+def band(samples: Array, rate: int, channel: Generator, take: Generator) -> Array:
+    """Most often about the telephone's. What lies outside it is left to a faint hiss."""
+    low = channel.choice([0, channel.uniform(100, 400), channel.uniform(200, 600)])
+    high = channel.uniform(3200, 4000) if channel.random() < 0.65 else channel.uniform(2500, 7500)
+    hertz, order = np.fft.rfftfreq(RESPONSE_TAPS, 1 / rate) + 1, _log_uniform(channel, 4, 40)
+    gains = 1 / (1 + (low / hertz) ** (order / 2)) / (1 + (hertz / high) ** (2 * order))
+    hiss = (take.random(len(samples), np.float32) - 0.5) * _log_uniform(channel, 1e-4, 2e-2)
+    return _filtered(samples, _taps(gains)) + hiss
+
+
+# Each stage's share of the draws, in the order in which sound meets them.
+STAGES: dict[Stage, float] = {
+    room: 3,
+    echo: 0.7,
+    noise: 2.5,
+    babble: 1.2,
+    tones: 1,
+    distortion: 1.5,
+    gain_control: 1,
+    codec: 1.5,
+    band: 3,
+}
+
+
+def _response(channel: Generator, decibels: float, tilt: float = 0) -> Array:
+    """A filter whose gain wanders by `decibels`, and changes by `tilt` from the first knot to the last."""
+    knots = channel.normal(0, decibels, len(KNOTS)) + np.linspace(0, tilt, len(KNOTS))
+    return _taps(_gain(np.interp(np.linspace(0, 1, RESPONSE_TAPS // 2 + 1), KNOTS, knots)))
+
+
+def _taps(gains: Array) -> Array:
+    return fft.fftshift(fft.irfft(gains)) * np.hanning(RESPONSE_TAPS)
+
+
+def _filtered(samples: Array, response: Array) -> Array:
+    size = fft.next_fast_len(len(samples) + len(response), real=True)
+    return fft.irfft(fft.rfft(samples, size) * fft.rfft(response.astype(np.float32), size), size)[: len(samples)]
+
+
+def _mixed(samples: Array, background: Array, channel: Generator) -> Array:
+    return samples + background * (float(_gain(-channel.uniform(*SIGNAL_DECIBELS))) / (_level(background) or 1))
+
+
+def _blocks(samples: Array, rate: int) -> Array:
+    length = round(rate * BLOCK_SECONDS)
+    return np.pad(samples, (0, -len(samples) % length)).reshape(-1, length)
+
+
+def _level(samples: Array) -> float:
+    return float(np.linalg.norm(samples)) / max(len(samples), 1) ** 0.5
+
+
+def _log_uniform(random: Generator, low: float, high: float) -> float:
+    return float(low * (high / low) ** random.random())
+
+
+def _gain(decibels: Array | float) -> Array:
+    return np.power(10, np.divide(decibels, 20))
