@@ -33,9 +33,14 @@ if stage 0; then
 fi
 
 if stage 1; then
-  # MFCCs and deltas, speech detection, and normalisation. Besides train, enroll and test, there may be copies of
-  # training utterances through simulated channels (augmented), and cut-down ones to calibrate on (held_out).
-  each features steps/make_features.py @options --utterances=@list --cache=@scratch @data @features
+  # Data directories of copies for calibration: cut short (held_out), or through simulated channels (channel_*).
+  each copies steps/make_copies.py @options --cache=@scratch @list @data @copies
+
+  # Where the audio holds tones, music or pulsing noise.
+  each nonspeech steps/make_nonspeech.py @options --cache=@scratch @data @nonspeech
+
+  # MFCCs and deltas, speech detection, and normalisation.
+  each features steps/make_features.py @options --nonspeech=@nonspeech --cache=@scratch @data @features
 
   # Phone alignments, for the phone subspace: the corpus's own, or else those of an open phone loop.
   each phones steps/make_phones.py @options @data @phones
@@ -44,7 +49,7 @@ if stage 1; then
   # the user's own extractor. Its probe is the embedding of a test signal, by which a model recognises it.
   each imported steps/import_embeddings.py @options @source @data @imported
   each probe steps/make_probe.py @options @extractor @probe
-  each embeddings steps/make_embeddings.py @options --utterances=@list @extractor @probe @data @embeddings
+  each embeddings steps/make_embeddings.py @options --nonspeech=@nonspeech @extractor @probe @data @embeddings
 fi
 
 if stage 2; then
@@ -93,17 +98,22 @@ if stage 5; then
   # @observations are i-vectors or embeddings, with the back end as @parts; or statistics, with JFA's subspaces.
   each vectors steps/make_vectors.py @options --part=@parts \
     --utterances=@list --spk2utt=@spk2utt --cohort=@cohort @observations @vectors
+
+  # The directions in which channels move a system's vectors, and those in which voices differ.
+  each channel_space steps/make_channel_space.py @options --part=@parts @list @observations @cohort @channel_space
 fi
 
 if stage 6; then
   # Each system's scores, normalised against its cohort: on the evaluation trials, and on the held-out ones.
+  # With a channel space, it also writes the evidence of a channel that each trial's two vectors give.
   each scores steps/make_scores.py @options --models=@models --tests=@tests \
-    --cohort-models=@cohort_models --cohort-tests=@cohort_tests @trials @scores
+    --cohort-models=@cohort_models --cohort-tests=@cohort_tests \
+    --channel-space=@channel_space --backend=@backend @trials @scores
 
-  # Calibration learns from the held-out trials how to fuse the systems' scores, and the amount of speech on each
-  # side, into a log-likelihood ratio.
-  each speech steps/count_speech.py @options @spk2utt @enroll @list @test @speech
-  each calibration steps/make_calibration.py @options @trials @speech @scores @calibration
+  # Calibration learns from the held-out trials how to fuse the systems' scores, that evidence and the amount of
+  # speech on each side into a log-likelihood ratio.
+  each speech steps/count_speech.py @options --enroll=@enroll --test=@test @spk2utt @list @speech
+  each calibration steps/make_calibration.py @options --channels=@channels @trials @speech @scores @calibration
   each final steps/make_calibration.py @options --apply=@calibration @trials @speech @scores @final
 
   # Copy the trials to EXP/trials, and the scores to EXP/scores/SYSTEM and EXP/scores/final.
@@ -121,5 +131,5 @@ if stage 7; then
 
   # Error rates, plots and the record of the run: EXP/RESULTS.md, results.json and report.html.
   each report steps/make_report.py @options --run=@run --history=@history --tables=@tables \
-    --correlations=@correlations --angles=@angles @checked @scores @exp @report
+    --correlations=@correlations --angles=@angles --calibration=@calibration @checked @scores @exp @report
 fi

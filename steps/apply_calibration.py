@@ -6,10 +6,9 @@ import bootstrap
 from pathlib import Path
 from typing import Annotated
 
-from eigenvox.backend.calibration import Calibration
+from eigenvox.backend.channel_calibration import ChannelCalibration
 from eigenvox.cli import run
-from eigenvox.io.models import load_model
-from eigenvox.io.systems import SpeechTables, read_systems
+from eigenvox.io.systems import SpeechTables, load_calibration, read_evidence, read_systems
 from eigenvox.io.trials import read_trials, write_scores
 
 
@@ -20,8 +19,9 @@ def main(
     speech: SpeechTables,
 ) -> None:
     listed = read_trials(trials)
-    model = load_model(calibration, Calibration).model
-    ratios = model(read_systems(paths[:-1], listed), speech.amounts(listed, model.half_worth_seconds))
+    model = load_calibration(calibration)
+    evidence = read_evidence(paths[:-1], listed) if isinstance(model, ChannelCalibration) else None
+    ratios = model(read_systems(paths[:-1], listed), speech.amounts(listed, model.half_worth_seconds), evidence)
     write_scores(paths[-1], listed, ratios)
 
 

@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Annotated
 
 from eigenvox.cli import run
-from eigenvox.frontend.augment import perturbed
+from eigenvox.frontend.nonspeech import muted
 from eigenvox.frontend.pipeline import Features, FrontEnd
 from eigenvox.io.alignments import read_alignments
 from eigenvox.io.audio import stream_utterances
-from eigenvox.io.features import FeatureOutputs, write_features
-from eigenvox.settings import FeatureSettings, Perturbation
+from eigenvox.io.features import FeatureOutputs, read_nonspeech, write_features
+from eigenvox.settings import FeatureSettings
 
 
 def main(
@@ -26,17 +26,17 @@ def main(
     speech_marks: Annotated[Path | None, "a CTM by utterance; the detector serves those not in it"] = None,
     max_seconds: Annotated[float, "keep only this much of each utterance's speech; 0 is all"] = 0,
     cache: Annotated[Path | None, "keep decoded audio in this directory, for other front ends"] = None,
-    perturbation: Perturbation,
+    nonspeech: Annotated[Path | None, "from find_nonspeech.py: stretches to skip"] = None,
     outputs: FeatureOutputs,
     settings: FeatureSettings,
 ) -> None:
     front_end = FrontEnd(settings, max_seconds)
     marks = read_alignments(speech_marks) if speech_marks else {}
-    faults: list[str] = []
+    skipped, faults = read_nonspeech(nonspeech), list[str]()
 
     def features() -> Iterator[tuple[str, Features]]:
         for key, samples in stream_utterances(wav_scp, segments, settings.sample_rate, channel, faults, cache):
-            yield key, front_end(perturbed(samples, settings.sample_rate, key, perturbation), marks.get(key))
+            yield key, front_end(muted(samples, settings.sample_rate, skipped.get(key)), marks.get(key))
 
     write_features(features(), faults, feats, outputs, {"input": "audio", **asdict(settings)})
 

@@ -16,28 +16,30 @@ from eigenvox.settings import FeatureSettings, JobSettings
 
 def main(
     spk2utt: Annotated[Path, "each model's utterances"],
-    enroll: Annotated[Path, "the directory of their features or embeddings"],
     tests: Annotated[Path, "a list of the tests"],
-    test: Annotated[Path, "the directory of their features or embeddings"],
     out: OutputDirectory,
     *,
+    enroll: Annotated[tuple[Path, ...], "the directory of the models' features or embeddings; may repeat"] = (),
+    test: Annotated[tuple[Path, ...], "the directory of the tests' features or embeddings; may repeat"] = (),
     frame_shift: Annotated[float, "in milliseconds", Range(1)] = FeatureSettings.frame_shift,
     jobs: JobSettings,
 ) -> Task:
-    scps = {"models": speech_table(enroll), "tests": speech_table(test)}
+    scps = {"models": list(map(speech_table, enroll)), "tests": list(map(speech_table, test))}
 
     def build(_: Workspace) -> None:
         for name, groups in {
             "models": read_groups(spk2utt),
             "tests": {key: [key] for key in read_table(tests)},
         }.items():
-            frames = frame_counts(scps[name])
+            frames = {key: count for scp in scps[name] for key, count in frame_counts(scp).items()}
             seconds = {
                 own: sum(frames.get(key, 0) for key in keys) * frame_shift / 1000 for own, keys in groups.items()
             }
             write_table(out / name, {own: f"{value:.3f}" for own, value in seconds.items()})
 
-    return Task(out, [spk2utt, tests, *scps.values()], list(scps), {"frame_shift": frame_shift}, build, jobs)
+    return Task(
+        out, [spk2utt, tests, *scps["models"], *scps["tests"]], list(scps), {"frame_shift": frame_shift}, build, jobs
+    )
 
 
 def speech_table(directory: Path) -> Path:

@@ -9,11 +9,12 @@ from typing import Annotated
 from eigenvox import log
 from eigenvox.cli import run
 from eigenvox.errors import EigenvoxError, unreadable
-from eigenvox.frontend.augment import perturbed
+from eigenvox.frontend.nonspeech import muted
 from eigenvox.io.archives import write_arrays
 from eigenvox.io.audio import read_utterances
+from eigenvox.io.features import read_nonspeech
 from eigenvox.io.text import write_table
-from eigenvox.settings import FeatureSettings, Perturbation, SystemSettings
+from eigenvox.settings import FeatureSettings, SystemSettings
 from eigenvox.systems.extractor import ExtractorSystem
 
 
@@ -26,15 +27,16 @@ def main(
     segments: Annotated[Path | None, "utterances within the recordings"] = None,
     channel: Annotated[int, "the audio channel, from 1, where segments names none"] = 0,
     write_num_frames: Annotated[Path | None, "a table of each utterance's speech frames"] = None,
-    perturbation: Perturbation,
+    nonspeech: Annotated[Path | None, "from find_nonspeech.py: stretches to skip"] = None,
     settings: FeatureSettings,
 ) -> None:
     system = ExtractorSystem(SystemSettings(**vars(settings)), {"probe": probe}, [extractor])
     rate, faults, frames = settings.sample_rate, list[str](), {}
+    skipped = read_nonspeech(nonspeech)
     with write_arrays(embeddings) as write:
         for key, samples in log.progress(read_utterances(wav_scp, segments, rate, channel, faults)):
             try:
-                embedding, seconds = system.hear(perturbed(samples, rate, key, perturbation))
+                embedding, seconds = system.hear(muted(samples, rate, skipped.get(key)))
             except EigenvoxError as error:
                 raise EigenvoxError(f"{key}: {error}") from None
             frames[key] = round(1000 * seconds / settings.frame_shift)

@@ -8,6 +8,7 @@ from typing import Annotated
 
 from eigenvox import sizes
 from eigenvox.io.manifest import CALIBRATION
+from eigenvox.io.systems import CHANNEL_FIGURES, EVIDENCE
 from eigenvox.options import flags
 from eigenvox.recipe.task import Task, run_step, table_in
 from eigenvox.recipe.workspace import Workspace
@@ -19,20 +20,30 @@ def main(
     speech: Annotated[Path, "the output of count_speech.py"],
     *directories: Annotated[Path, "the directory of each system's scores, then the directory to write"],
     apply: Annotated[Path | None, "a trained calibration, or its directory"] = None,
+    channels: Annotated[Path | None, "the number of each model's and test's simulated channel"] = None,
+    not_in_clean_fusion: Annotated[str, "systems to use only through channels, counted from 1, joined by commas"] = "",
     jobs: JobSettings,
 ) -> Task:
     *systems, out = directories
     scores, calibration = [table_in(system, "scores") for system in systems], apply and table_in(apply, CALIBRATION)
     seconds = {"model_seconds": speech / "models", "test_seconds": speech / "tests"}
+    options = {"not_in_clean_fusion": not_in_clean_fusion}
+    training = options | {"write_figures": out / CHANNEL_FIGURES} | ({"channels": channels} if channels else {})
     program, output = (
-        (["apply_calibration.py", calibration], "scores") if apply else (["train_calibration.py"], CALIBRATION)
+        (["apply_calibration.py", calibration], "scores")
+        if apply
+        else (["train_calibration.py", *flags(training)], CALIBRATION)
     )
 
     def build(work: Workspace) -> None:
         cost = sizes.fusion(len(scores), sizes.trials_in(trials.stat().st_size))
         work.run([*program, *flags(seconds), trials, *scores, out / output], out / output, cost)
 
-    return Task(out, [trials, *seconds.values(), *scores, calibration], [output], {}, build, jobs)
+    reads, evidence = (
+        [trials, *seconds.values(), *scores, calibration, channels],
+        [own.with_name(EVIDENCE) for own in scores],
+    )
+    return Task(out, reads, [output, CHANNEL_FIGURES], options, build, jobs, evidence)
 
 
 if __name__ == "__main__":

@@ -10,15 +10,16 @@ from pathlib import Path
 from typing import Annotated
 
 from eigenvox import sizes
+from eigenvox.io.features import NONSPEECH
 from eigenvox.io.manifest import MODEL
 from eigenvox.io.text import write_table
 from eigenvox.options import Range, flags
 from eigenvox.recipe import loops
 from eigenvox.recipe.corpus import Part
 from eigenvox.recipe.inputs import DataDirectory, OutputDirectory, Utterances, only
-from eigenvox.recipe.task import Task, run_step
+from eigenvox.recipe.task import Task, run_step, table_in
 from eigenvox.recipe.workspace import Workspace
-from eigenvox.settings import FeatureSettings, JobSettings, Perturbation
+from eigenvox.settings import FeatureSettings, JobSettings
 
 
 def main(
@@ -29,23 +30,25 @@ def main(
     *,
     utterances: Utterances = None,
     channel: Annotated[int, "the audio channel, from 1, where segments names none", Range(0)] = 0,
-    perturbation: Perturbation,
+    nonspeech: Annotated[Path | None, "the output of make_nonspeech.py: stretches to skip"] = None,
     settings: FeatureSettings,
     jobs: JobSettings,
 ) -> Task:
-    part, options = Part(data), vars(settings) | vars(perturbation) | {"channel": channel}
+    part, options = Part(data), vars(settings) | {"channel": channel}
+    skipped = nonspeech and table_in(nonspeech, NONSPEECH)
 
     def build(work: Workspace) -> None:
         wanted = only(part.seconds, utterances)
         cost = sizes.extraction(sum(wanted.values()), part.longest_recording)
         split = work.split(part.weights(key for key in part.by_recording if key in wanted), cost)
         words = flags(options | {"write_num_frames": split.path("utt2num_frames")})
+        words += [f"--nonspeech={skipped}"] if skipped else []
         loops.fill_table(
             work, split, "embeddings", ["extract_embeddings.py", *words, extractor, probe, *split.audio(part)]
         )
         write_table(out / "utt2num_frames", split.merged("utt2num_frames"))
 
-    reads = [extractor, probe / MODEL, data / "wav.scp", utterances]
+    reads = [extractor, probe / MODEL, data / "wav.scp", utterances, skipped]
     return Task(out, reads, ["embeddings.scp", "utt2num_frames"], options, build, jobs, [data / "segments"])
 
 

@@ -7,12 +7,12 @@ When some recordings change, only their features are computed again.
 
 import bootstrap
 
-import shutil
 from pathlib import Path
 from typing import Annotated
 
 from eigenvox import sizes
 from eigenvox.errors import EigenvoxError, listing, unreadable
+from eigenvox.io.features import NONSPEECH
 from eigenvox.io.files import digest
 from eigenvox.io.sources import file_states
 from eigenvox.io.text import read_lines, read_table, write_table
@@ -20,13 +20,12 @@ from eigenvox.options import Range, flags
 from eigenvox.recipe import stamps
 from eigenvox.recipe.corpus import SOURCE_TABLES, Part
 from eigenvox.recipe.inputs import DataDirectory, OutputDirectory, Utterances, only
-from eigenvox.recipe.task import Task, run_step
+from eigenvox.recipe.task import Task, run_step, table_in
 from eigenvox.recipe.workspace import Split, Workspace
-from eigenvox.settings import FeatureSettings, JobSettings, Perturbation
+from eigenvox.settings import FeatureSettings, JobSettings
 
 OUTPUTS = ("feats.scp", "vad.scp", "utt2num_frames")
 MOST_SILENT = 0.05  # of the training utterances
-CACHE_SHARE = 4  # Decoded audio may take one part in this many of the free disk.
 
 Tables = dict[str, dict[str, str]]
 
@@ -39,17 +38,17 @@ def main(
     channel: Annotated[int, "the audio channel, from 1, where segments names none", Range(0)] = 0,
     max_seconds: Annotated[float, "keep only this much of each utterance's speech; 0 is all", Range(0)] = 0,
     cache: Annotated[Path | None, "keep compressed audio decoded in this directory, for other front ends"] = None,
-    perturbation: Perturbation,
+    nonspeech: Annotated[Path | None, "the output of make_nonspeech.py: stretches to skip"] = None,
     settings: FeatureSettings,
     jobs: JobSettings,
 ) -> Task:
-    part = Part(data)
+    part, skipped = Part(data), nonspeech and table_in(nonspeech, NONSPEECH)
     options = vars(settings) | {"max_seconds": max_seconds}
     if part.has("wav.scp"):
-        options |= vars(perturbation) | {"channel": channel}
+        options |= {"channel": channel}
 
     def build(work: Workspace) -> None:
-        sources = only(source_digests(part), utterances)
+        sources = only(source_digests(part, read_table(skipped) if skipped else {}), utterances)
         tables = reused(work, sources)
         if fresh := part.weights(
             key for key in part.by_recording if key in sources and key not in tables["utt2num_frames"]
@@ -58,17 +57,14 @@ def main(
             dim = settings.num_ceps * (1 + settings.delta_order)
             split = work.split(fresh, sizes.features(seconds, part.longest_recording, dim, part.slow_share))
             split.table("sources", sources)
-            size = 4 * settings.sample_rate * sum(part.seconds.values()) * part.slow_share
-            has_room = CACHE_SHARE * size < shutil.disk_usage(out).free
-            compute(
-                work, split, part, options | ({"cache": cache} if cache and has_room and part.has("wav.scp") else {})
-            )
+            extra = part.cache_with_room(cache, settings.sample_rate, out) if part.has("wav.scp") else {}
+            compute(work, split, part, options | extra | ({"nonspeech": skipped} if skipped else {}))
             tables = {name: tables[name] | split.merged(name) for name in OUTPUTS}
         note_silence(work, tables["utt2num_frames"], is_training=data.name == "train" and not utterances)
         for name, table in tables.items():
             write_table(out / name, table)
 
-    reads = [data / ("wav.scp" if part.has("wav.scp") else "feats.scp"), utterances]
+    reads = [data / ("wav.scp" if part.has("wav.scp") else "feats.scp"), utterances, skipped]
     return Task(
         out, reads, [*OUTPUTS, "no_speech"], options, build, jobs, part.paths(*SOURCE_TABLES), reuses_pieces=True
     )
@@ -91,7 +87,7 @@ def compute(work: Workspace, split: Split, part: Part, options: dict[str, object
         raise unreadable(faults)
 
 
-def source_digests(part: Part) -> dict[str, str]:
+def source_digests(part: Part, nonspeech: dict[str, str]) -> dict[str, str]:
     """For each utterance, a text that changes when its audio, its segment or the speech marks do."""
     sources, decisions = part.table("wav.scp") or part.table("feats.scp"), part.table("vad.scp")
     marks = stamps.state(part.directory / "speech.ctm")
@@ -99,7 +95,9 @@ def source_digests(part: Part) -> dict[str, str]:
     digests = {}
     for key in part.seconds:
         own = [sources.get(part.recording_of(key), ""), decisions.get(key, "")]
-        digests[key] = digest([own, [states.get(source) for source in own], part.segments.get(key), marks])
+        digests[key] = digest(
+            [own, [states.get(source) for source in own], part.segments.get(key), marks, nonspeech.get(key)]
+        )
     return digests
 
 

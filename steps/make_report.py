@@ -12,6 +12,7 @@ from typing import Annotated
 from eigenvox import sizes
 from eigenvox.errors import EigenvoxError
 from eigenvox.io.files import digest, read_json, write_json
+from eigenvox.io.systems import CHANNEL_FIGURES
 from eigenvox.options import flags, labelled
 from eigenvox.recipe import history as run_history
 from eigenvox.recipe import stamps
@@ -32,6 +33,7 @@ def main(
     tables: Annotated[Paths, "a paper's tables, as in conf/tables; may repeat"] = (),
     correlations: Annotated[tuple[str, ...], "GENDER=DIRECTORY of an analysis of i-vectors; may repeat"] = (),
     angles: Annotated[tuple[str, ...], "GENDER=DIRECTORY of an analysis of subspaces; may repeat"] = (),
+    calibration: Annotated[Path | None, "holds channels.json, the errors through simulated channels"] = None,
     calibrated: Annotated[bool, "whether `final` holds log-likelihood ratios"] = False,
     false_accept_rates: Annotated[
         str, "rates to give thresholds for, joined by commas"
@@ -46,6 +48,8 @@ def main(
     record = run_history.record([*history, *directories], read_json(run) if run else {})
     for name, found in analyses.items():
         record[name] = {gender: read_json(directory / "analysis.json") for gender, directory in found.items()}
+    if calibration and (calibration / CHANNEL_FIGURES).exists():
+        record["channels"] = read_json(calibration / CHANNEL_FIGURES)
     words = [
         *(f"--tables={path}" for path in tables),
         *(f"--false-accept-rate={rate}" for rate in items(false_accept_rates)),

@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Annotated
 
 from eigenvox import sizes
-from eigenvox.io.manifest import SPEAKERS, VECTORS
+from eigenvox.io.manifest import MODEL, SPEAKERS, VECTORS
+from eigenvox.io.systems import EVIDENCE
 from eigenvox.options import flags
 from eigenvox.recipe import stamps
 from eigenvox.recipe.inputs import OutputDirectory
@@ -29,21 +30,31 @@ def main(
     tests: Annotated[Directories, "holds the tests' vectors.scp"] = (),
     cohort_models: Annotated[Directories, "holds the cohort's model vectors"] = (),
     cohort_tests: Annotated[Directories, "holds the cohort's test vectors, and `speakers`"] = (),
+    channel_space: Annotated[Directories, "with it, evidence.npy is written too, for calibration"] = (),
+    backend: Annotated[Directories, "the back end that made the vectors, which the channel space needs"] = (),
     settings: ScoreSettings,
     jobs: JobSettings,
 ) -> Task:
     given = {"models": models, "tests": tests, "cohort-models": cohort_models, "cohort-tests": cohort_tests}
     tables = [(name, vectors_in(directory)) for name, directories in given.items() for directory in directories]
     speakers = [directory / SPEAKERS for directory in cohort_tests]
+    parts = [
+        (name, own / MODEL)
+        for name, given in {"channel-space": channel_space, "backend": backend}.items()
+        for own in given
+    ]
 
     def build(work: Workspace) -> None:
         words = [f"--{name}={path.suffix[1:]}:{path}" for name, path in tables]
         words += [*(f"--cohort-speakers={path}" for path in speakers), *flags(vars(settings)), "--reject-missing=true"]
+        words += [f"--{name}={path}" for name, path in parts]
+        words += [f"--write-evidence={out / EVIDENCE}"] if channel_space else []
         held = sum(stamps.table_bytes(path) for name, path in tables if name != "tests") / max(len(models), 1)
         cost = sizes.scoring(1, held / 4, sizes.trials_in(trials.stat().st_size))
         work.run(["score_trials.py", *words, trials, out / "scores"], out / "scores", cost)
 
-    return Task(out, [trials, *(path for _, path in tables), *speakers], ["scores"], vars(settings), build, jobs)
+    reads = [trials, *(path for _, path in tables + parts), *speakers]
+    return Task(out, reads, ["scores", EVIDENCE], vars(settings), build, jobs)
 
 
 def vectors_in(directory: Path) -> Path:

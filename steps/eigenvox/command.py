@@ -6,6 +6,7 @@
   identify    which of these enrolled speakers is it, if any?
   find        where do these enrolled speakers talk in a long recording?
   embed       write a vector for each recording
+  adapt       make a model that suits one site, from its unlabelled recordings
   init        lay out a recipe directory that uses this installation
 
 `eigenvox COMMAND --help` says more.

@@ -15,12 +15,22 @@ LEAST_TEST_SECONDS = 0.5
 FEWEST_FALSE_ACCEPTS = 10  # A rate that rests on fewer held-out errors is a guess.
 MOST_FALSE_ACCEPTS = 0.9  # A threshold that lets in more of the held-out impostors checks nothing.
 
+ADAPT = "Adapt the model to this site with `eigenvox adapt`."
+RETRAIN = "This model has no channel protection. Train it again with ./run.sh to get that."
+SHARED = f"Both recordings seem to share a line or a room, so the model is more cautious. {ADAPT}"
+UNFAMILIAR = f"Both recordings share a line or a room unlike any that the model has met. {ADAPT}"
+OFF_SITE = "Both recordings share something that the site's recordings lack. Use the model as it was before adaptation."
+UNPROTECTED = f"The two recordings may agree through a shared line or room, and not through the voice. {RETRAIN}"
+NOT_SPEECH = f"The recording holds tones, music or pulsing noise, which this model takes for speech. {RETRAIN}"
+
 
 @dataclass(frozen=True)
 class Verdict:
     score: float  # a natural-log likelihood ratio, if the model is calibrated
     threshold: float | None  # None if the model is not calibrated and none was given; then nothing is accepted
     speech_seconds: float
+    doubt: str = ""  # why the model cannot judge this pair, and what to do; with one, nothing is accepted
+    advice: str = ""  # how the model could judge it better
 
     @property
     def enough_speech(self) -> bool:
@@ -28,7 +38,8 @@ class Verdict:
 
     @property
     def accepted(self) -> bool:
-        return self.enough_speech and self.threshold is not None and self.score >= self.threshold
+        is_judged = self.enough_speech and not self.doubt
+        return is_judged and self.threshold is not None and self.score >= self.threshold
 
     def __bool__(self) -> bool:
         """So that `if verifier.verify(...)` cannot let everyone in."""
@@ -73,7 +84,7 @@ def _for_rate(rate: float, calibration: Calibration | None, enrolments: int) -> 
     if not calibration or not calibration.impostor_trials:
         raise EigenvoxError(
             "this model holds no held-out trials to find a false-accept rate from: "
-            "train it again with --calibrate true, or give --threshold"
+            "give --threshold, recalibrate it on labelled trials, or train it again with --calibrate true"
         )
     if rate < (least := FEWEST_FALSE_ACCEPTS * enrolments / calibration.impostor_trials):
         advice = f"give --false-accept-rate {1.05 * least:.2g} or more, or " if least < 0.45 else ""

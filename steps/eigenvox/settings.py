@@ -19,10 +19,28 @@ class Seeded:
 
 
 @dataclass(frozen=True)
-class FeatureSettings:
+class AudioSettings:
     sample_rate: Annotated[int, "audio is resampled to this rate, in Hz; 0 chooses from the audio", Range(0, 96000)] = (
         16000
     )
+
+
+@dataclass(frozen=True)
+class NonspeechSettings(AudioSettings):
+    tone_purity: Annotated[float, "a tone's two strongest peaks are this many dB above all the rest", Range(1)] = 20
+    noise_change: Annotated[
+        float, "speech changes the shape of its spectrum by more than this many dB within a syllable", Range(0)
+    ] = 2.1
+    music_change: Annotated[float, "and by about this many where its partials stay put, as music's do", Range(0)] = 4
+
+
+@dataclass(frozen=True)
+class SpeechOnlySettings(NonspeechSettings):
+    speech_only: Annotated[bool, "skip tones, music and pulsing noise, which `vad` alone takes for speech"] = False
+
+
+@dataclass(frozen=True)
+class FeatureSettings(AudioSettings):
     frame_length: Annotated[float, "in milliseconds", Range(5, 200)] = 25
     frame_shift: Annotated[float, "in milliseconds", Range(1, 100)] = 10
     preemphasis: Annotated[float, "the pre-emphasis coefficient", Range(0, 1)] = 0.97
@@ -43,6 +61,11 @@ class FeatureSettings:
     delta_order: Annotated[int, "1 adds deltas, 2 double deltas too", Range(0, 3)] = 1
     delta_window: Annotated[int, "frames on each side of a delta", Range(1, 10)] = 2
     vad: Annotated[Literal["gmm", "hmm", "none"], "speech detector: three Gaussians, or an HMM over them"] = "gmm"
+    vad_threshold: Annotated[
+        float, "where speech starts, from the quietest Gaussian's energy (0) to the loudest's (1)", Range(0, 1)
+    ] = 0.25
+    vad_least_range: Annotated[float, "audio whose energy varies by fewer dB has no speech", Range(0)] = 3
+    vad_stay_frames: Annotated[float, "how long the HMM expects speech or a pause to last", Range(1)] = 100
     drop_quietest: Annotated[float, "share of the speech frames to drop, by energy", Range(0, 0.9)] = 0
     feature_norm: Annotated[
         Literal["none", "gain", "mean", "mean_variance", "gaussianise", "by_length"],
@@ -64,16 +87,17 @@ class FeatureSettings:
 
 
 # The front-end settings that still apply where the MFCCs are Kaldi's.
-AFTER_MFCC = ("delta_order", "delta_window", "vad", "drop_quietest", "feature_norm", "gaussianise_window")
-
-
-@dataclass(frozen=True)
-class Perturbation:
-    """What the recipe does to its own copies of utterances. Lots are drawn by an utterance's key."""
-
-    shortest_crop: Annotated[float, "keep a random length from this many seconds ...", Range(0.1)] = 1
-    longest_crop: Annotated[float, "... to this many; 0 keeps all", Range(0)] = 0
-    augment_share: Annotated[float, "of the utterances get a random room, noise and microphone", Range(0, 1)] = 0
+AFTER_MFCC = (
+    "delta_order",
+    "delta_window",
+    "vad",
+    "vad_threshold",
+    "vad_least_range",
+    "vad_stay_frames",
+    "drop_quietest",
+    "feature_norm",
+    "gaussianise_window",
+)
 
 
 @dataclass(frozen=True)
@@ -215,6 +239,9 @@ class DesignSettings(MethodSettings, Seeded):
 
     gender_dependent: Annotated[bool, "train every model for each gender, where spk2gender is given"] = False
     cohort_size: Annotated[int, "training speakers in the cohort", Range(3)] = 200
+    in_clean_fusion: Annotated[
+        bool, "if false, calibration uses this system only for trials that came through a channel"
+    ] = True
     test_seconds: Annotated[float, "keep only this much of each test's speech; 0 is all", Range(0)] = 0
     max_subspace_utts: Annotated[int, "subspaces train on at most this many utterances", Range(2)] = 100_000
     ubm_list: Annotated[Path | None, "a list of the utterances or speakers that train the UBM"] = None
@@ -237,6 +264,7 @@ class SystemSettings(
     DictionarySettings,
     StatsSettings,
     UbmTrainingSettings,
+    SpeechOnlySettings,
     FeatureSettings,
 ):
     """All that a `system` line can change."""
@@ -268,6 +296,9 @@ class RunSettings(JobSettings):
     calibration_folds: Annotated[
         int, "cross-validation folds of training speakers; 0 chooses from the data", Range(0, 20)
     ] = 0
+    channel_draws: Annotated[
+        int, "simulated channels from which calibration learns to withstand a shared one; 0 is no protection", Range(0)
+    ] = 80
     dev: Annotated[Path | None, "holds enroll/, test/ and trials to calibrate on, in place of folds"] = None
     channel: Annotated[int, "the audio channel, from 1, where segments names none", Range(0)] = 0
     use_feats: Annotated[bool, "read Kaldi's feats.scp even where there is a wav.scp"] = False

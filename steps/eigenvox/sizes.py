@@ -41,6 +41,14 @@ def features(seconds: float, longest_recording: float, dim: int, slow_share: flo
     return Cost((2e-6 + 1e-5 * slow_share) * frames, INTERPRETER + 400_000 * longest_recording, 4 * dim * frames)
 
 
+def copies(seconds: float, rate: int) -> Cost:
+    return Cost(5e-8 * rate * seconds, disk=2 * rate * seconds)
+
+
+def channel_space(dim: int, vectors: int) -> Cost:
+    return Cost(0.3 + 4 * dim * vectors**2 / FLOPS, INTERPRETER + 40 * dim * vectors, 700 * dim)
+
+
 def phones(seconds: float, longest_recording: float) -> Cost:
     return Cost(seconds / 50, features(0, longest_recording, 0).memory + 300 * MIB, 400 * seconds)
 

@@ -139,7 +139,8 @@ def find(
     model: ModelDirectory, audio: AudioFile, *enrolments: EnrolmentFile, decision: DecisionSettings, common: Common
 ) -> None:
     """Write RTTM of where the enrolled speakers talk. If none does, the exit status is 3."""
-    turns = Verifier(model, common.extractor).find(_loaded(enrolments), _audio(audio), common.channel, decision)
+    verifier = Verifier(model, common.extractor)
+    turns = verifier.find(_loaded(verifier, enrolments), _audio(audio), common.channel, decision)
     stems = {str(path): path.name.removesuffix(SUFFIX) for path in enrolments}
     names = stems if len(set(stems.values())) == len(stems) else {path: path for path in stems}
     start = f"SPEAKER {_escaped(Path(audio).stem)} {common.channel or 1}"
@@ -171,6 +172,17 @@ def embed(
     common.show({"output": output, "count": len(audio)}, [])
 
 
+def adapt(
+    model: ModelDirectory,
+    new_model: Annotated[Path, "directory to write"],
+    *audio: Annotated[str, "about 100 recordings from the site, of many people; they need no labels"],
+    common: Common,
+) -> None:
+    """Make a model that suits one site's line, room or prompt. Enrolments stay valid."""
+    adapted = Verifier(model, common.extractor).adapt(new_model, audio, common.channel)
+    common.show({"model": str(new_model), **adapted._asdict()}, adapted.lines(new_model))
+
+
 def init(directory: Annotated[Path, "where the recipe goes"], *, json: Json = False) -> None:
     """Lay out a recipe directory that uses this installation."""
     scaffold.init(directory)
@@ -179,7 +191,7 @@ def init(directory: Annotated[Path, "where the recipe goes"], *, json: Json = Fa
     )
 
 
-FUNCTIONS: list[Callable[..., None]] = [enroll, enroll_all, verify, identify, find, embed, init]
+FUNCTIONS: list[Callable[..., None]] = [enroll, enroll_all, verify, identify, find, embed, adapt, init]
 COMMANDS = {function.__name__.replace("_", "-"): function for function in FUNCTIONS}
 
 
@@ -212,14 +224,17 @@ def _saved(made: Enrolment, path: Path, existing: Existing, said: list[str]) -> 
     return result, [f"{path}: enrolled from {made.speech_seconds:.1f} s of speech"]
 
 
-def _loaded(paths: Sequence[Path]) -> dict[str, Enrolment]:
-    return {str(path): load_for_scoring(path) for path in paths}
+def _loaded(verifier: Verifier, paths: Sequence[Path]) -> dict[str, Enrolment]:
+    """A back end may need the observations, which are then small. JFA's are large, and it never does."""
+    load = Enrolment.load if verifier.model.has_backend else load_for_scoring
+    return {str(path): load(path) for path in paths}
 
 
 def _judge(
     model: Path, audio: str, paths: Sequence[Path], decision: DecisionSettings, common: Common
 ) -> tuple[dict[str, Verdict], Threshold]:
-    verifier, enrolments = Verifier(model, common.extractor), _loaded(paths)
+    verifier = Verifier(model, common.extractor)
+    enrolments = _loaded(verifier, paths)
     return verifier.identify(enrolments, _audio(audio), common.channel, decision), verifier.threshold(
         decision, len(enrolments)
     )
@@ -245,4 +260,7 @@ def _grounds(verdict: Verdict, threshold: Threshold) -> str:
         return f"{speech} is too little to accept anyone."
     if threshold.value is None:
         return "The model is not calibrated, so it accepts nobody. Train with --calibrate true, or give --threshold."
-    return f"The score comes from {speech}; the threshold is {threshold.value:.2f} ({threshold.grounds})."
+    if verdict.doubt:
+        return f"The model cannot judge this pair, so it does not accept it. {verdict.doubt}"
+    grounds = f"The score comes from {speech}; the threshold is {threshold.value:.2f} ({threshold.grounds})."
+    return f"{grounds} {verdict.advice}".rstrip()

@@ -1,15 +1,28 @@
-"""The Python API: enrol, verify, identify, find and embed from audio, with a model directory."""
+"""The Python API: enrol, verify, identify, find, embed and adapt from audio, with a model directory."""
 
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from eigenvox.arrays import Array
-from eigenvox.decision import LEAST_TEST_SECONDS, Threshold, Verdict, choose_threshold
+from eigenvox.adaptation import Adapted, adapt, spread_over
+from eigenvox.arrays import Array, Samples
+from eigenvox.decision import (
+    LEAST_TEST_SECONDS,
+    NOT_SPEECH,
+    OFF_SITE,
+    RETRAIN,
+    SHARED,
+    UNFAMILIAR,
+    UNPROTECTED,
+    Threshold,
+    Verdict,
+    choose_threshold,
+)
 from eigenvox.errors import EigenvoxError, EigenvoxWarning
 from eigenvox.io.audio import Audio, open_audio
 from eigenvox.io.enrolments import Enrolment
@@ -17,7 +30,7 @@ from eigenvox.io.manifest import earlier_model
 from eigenvox.io.recordings import name_of
 from eigenvox.settings import POOLED, DecisionSettings
 from eigenvox.systems.base import Extractor
-from eigenvox.trained import Recording, TrainedModel
+from eigenvox.trained import Enrolled, Recording, TrainedModel
 from eigenvox.turns import Turn, find_turns
 
 LEAST_ENROLMENT_SECONDS = 1.0
@@ -76,9 +89,9 @@ class Verifier:
             )
         self._warn_of_odd_ones(heard, earlier, gender)
         pooled = self.model.pool(spoken, gender)
-        return Enrolment.of(
-            self.model.model_vector(pooled, gender), seconds, gender, self.manifest.identity, pooled.observations
-        )
+        enrolled = self.model.enroll([pooled], gender)
+        made = Enrolment.of(enrolled.vectors[0], seconds, gender, self.manifest.identity, pooled.observations)
+        return replace(made, sketch=enrolled.sketches[0], model_state=self.model.state)
 
     def verify(
         self, enrolment: Enrolment, file: Audio, channel: int = 0, decision: DecisionSettings | None = None
@@ -98,11 +111,10 @@ class Verifier:
         with open_audio(file, channel) as sound:
             for gender, own in groups.items():
                 test = self.model.hear(sound.stored, gender)
-                scores = self.model.scores(*_stacked(own.values()), [test], gender)[:, 0].tolist()
-                verdicts |= {
-                    name: Verdict(score, threshold, test.speech_seconds)
-                    for name, score in zip(own, scores, strict=True)
-                }
+                judged = self.model.judge(self._enrolled(own.values(), gender), [test], gender)
+                is_swayed = not self.model.is_protected and self.model.mistakes_for_speech(sound.stored)
+                for name, score, *signs in zip(own, *(matrix[:, 0].tolist() for matrix in judged), strict=True):
+                    verdicts[name] = Verdict(score, threshold, test.speech_seconds, *self._remarks(is_swayed, *signs))
         return dict(sorted(verdicts.items(), key=lambda item: -item[1].score))
 
     def find(
@@ -118,14 +130,16 @@ class Verifier:
             raise EigenvoxError(
                 f"finding speakers needs a calibrated model: train {self.directory} with --calibrate true"
             )
+        models = {gender: self._enrolled(own.values(), gender) for gender, own in groups.items()}
         with open_audio(file, channel) as sound:
 
             def scores(spans: Sequence[tuple[float, float]]) -> Array:
                 rows = []
-                for gender, own in groups.items():
+                for gender, own in models.items():
                     tests = [self.model.hear(sound.part(*span), gender) for span in spans]
                     too_short = np.array([test.speech_seconds < LEAST_TEST_SECONDS for test in tests])
-                    rows.append(np.where(too_short, np.nan, self.model.scores(*_stacked(own.values()), tests, gender)))
+                    judged = self.model.judge(own, tests, gender)
+                    rows.append(np.where(too_short | judged.is_unfamiliar, np.nan, judged.scores))
                 return np.vstack(rows)
 
             return find_turns(scores, [name for own in groups.values() for name in own], sound.seconds, threshold)
@@ -140,12 +154,45 @@ class Verifier:
         systems = zip(self.model.systems(gender), observations, strict=True)
         return np.concatenate([system.embedding(own[0]) for system, own in systems], dtype=np.float32)
 
+    def adapt(self, new_model: str | PathLike[str], files: Iterable[Audio], channel: int = 0) -> Adapted:
+        """Write a model that suits the site where these unlabelled recordings were made. Enrolments stay valid."""
+
+        def opened() -> Iterator[Callable[[int], Samples]]:
+            for file in spread_over([files] if _is_one_recording(files) else list(files)):  # type: ignore[list-item]
+                with open_audio(file, channel) as sound:
+                    yield sound.stored
+
+        return adapt(self.model, Path(new_model), opened())
+
     def threshold(self, decision: DecisionSettings | None = None, enrolments: int = 1) -> Threshold:
         return choose_threshold(decision or DecisionSettings(), self.model.calibration, enrolments)
 
     def hear(self, audio: Audio, channel: int = 0, gender: str = POOLED) -> Recording:
         with open_audio(audio, channel) as sound:
             return self.model.hear(sound.stored, gender)
+
+    def _enrolled(self, enrolments: Iterable[Enrolment], gender: str) -> Enrolled:
+        enrolments = list(enrolments)
+        seconds = np.array([own.speech_seconds for own in enrolments])
+        sketches = [own.sketch for own in enrolments if own.model_state == self.model.state]
+        if len(sketches) == len(enrolments):
+            return Enrolled(np.stack([own.vector for own in enrolments]), seconds, np.array(sketches))
+        return self.model.enrolled(np.stack([self._vector(own) for own in enrolments]), seconds, gender)
+
+    def _vector(self, enrolment: Enrolment) -> Array:
+        """Adaptation changes PLDA, and with it the vector of an enrolment that was made before or after."""
+        is_stale = enrolment.model_state != self.model.state if enrolment.model_state else self.manifest.adapted
+        if not (is_stale and self.model.has_backend):
+            return enrolment.vector
+        return self.model.model_vector(Recording(enrolment.observations, enrolment.speech_seconds), enrolment.gender)
+
+    def _remarks(self, is_swayed: bool, is_unfamiliar: bool, shares_a_channel: bool) -> tuple[str, str]:
+        """A verdict's doubt and its advice."""
+        if self.model.is_protected:
+            doubt = OFF_SITE if self.manifest.adapted else UNFAMILIAR
+            return (doubt, "") if is_unfamiliar else ("", SHARED * shares_a_channel)
+        doubt = NOT_SPEECH if is_swayed else UNPROTECTED * is_unfamiliar
+        return doubt, "" if doubt else RETRAIN
 
     def _by_gender(self, enrolments: Mapping[str, Enrolment]) -> dict[str, dict[str, Enrolment]]:
         if not isinstance(enrolments, Mapping) or not enrolments:
@@ -175,8 +222,7 @@ class Verifier:
             return
         tests = [own for _, own in spoken]
         rests = [self.model.pool([*earlier, *(own for own in tests if own is not test)], gender) for test in tests]
-        models = np.stack([self.model.model_vector(rest, gender) for rest in rests])
-        ratios = self.model.scores(models, np.array([rest.speech_seconds for rest in rests]), tests, gender).diagonal()
+        ratios = self.model.judge(self.model.enroll(rests, gender), tests, gender).scores.diagonal()
         limit = np.clip(self.model.calibration.threshold_for(ODD_RATE), *ODD_RATIOS)
         if odd := [name for (name, _), ratio in zip(spoken, ratios, strict=True) if ratio < limit]:
             warnings.warn(
@@ -188,9 +234,3 @@ def _is_one_recording(files: object) -> bool:
     is_samples = isinstance(files, tuple | list) and len(files) == 2 and isinstance(files[1], int | float | np.number)
     is_content = isinstance(files, str | bytes | bytearray | memoryview | np.ndarray) or hasattr(files, "read")
     return is_samples or is_content or not isinstance(files, Iterable)
-
-
-def _stacked(enrolments: Iterable[Enrolment]) -> tuple[Array, Array]:
-    """Their model vectors and their seconds of speech."""
-    vectors, seconds = zip(*((own.vector, own.speech_seconds) for own in enrolments), strict=True)
-    return np.stack(vectors), np.array(seconds)

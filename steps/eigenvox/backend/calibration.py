@@ -4,8 +4,9 @@ With s a weighted sum of the systems' scores and q a measure of the speech on bo
 s + offset + q (slope * mean score + shift). A score from two seconds means less than one from twenty.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -46,18 +47,35 @@ class Calibration:
         place = np.searchsorted(self.impostor_ranks, rate * self.impostor_trials, "right") - 1
         return max(float(self.impostor_ratios[place]) + 1e-6, floor)
 
-    def __call__(self, scores: Array, amounts: Array | None) -> Array:
+    def __call__(self, scores: Array, amounts: Array | None, evidence: Array | None = None) -> Array:
         """`scores` is (trials, systems). A trial that any system rejected for want of speech stays rejected."""
         if scores.shape[1] != len(self.scales):
             raise EigenvoxError(f"the calibration fuses {len(self.scales)} systems, not {scores.shape[1]}")
-        odds = self.inputs(scores, np.full(len(scores), self.amounts[1]) if amounts is None else amounts) @ self.weights
+        odds = self.odds(scores, np.full(len(scores), self.amounts[1]) if amounts is None else amounts, evidence)
         ratios = np.logaddexp(odds + np.log1p(-self.unrecognisable), np.log(self.unrecognisable))
         return np.where(has_speech(scores), ratios, REJECT_SCORE)
 
+    def odds(self, scores: Array, amounts: Array, evidence: Array | None) -> Array:
+        return self.inputs(scores, amounts) @ self.weights
+
     def inputs(self, scores: Array, amounts: Array) -> Array:
-        least, usual, greatest = self.amounts
-        standard, q = (scores - self.centres) / self.scales, np.clip(amounts, least, greatest) - usual
+        standard, q = (scores - self.centres) / self.scales, self.centred_amounts(amounts)
         return np.column_stack([standard, q * standard.mean(axis=1), q, np.ones(len(q))])
+
+    def centred_amounts(self, amounts: Array) -> Array:
+        least, usual, greatest = self.amounts
+        return np.clip(amounts, least, greatest) - usual
+
+    def adapted(self) -> Self:
+        """For a model that is adapted to a site, of whose impostors the held-out ones say nothing."""
+        return replace(self, impostor_ranks=None, impostor_ratios=None)
+
+    def with_impostors(self, conditions: Sequence[Array]) -> Self:
+        """Keep the ratio that held-out impostors reach at each rate, in whichever condition it is highest."""
+        trials = len(conditions[0])
+        ranks = np.unique(np.geomspace(1, trials, KEPT_RANKS).round().astype(int) - 1)
+        ratios = [np.sort(own)[::-1][ranks * len(own) // trials] for own in conditions]
+        return replace(self, impostor_ranks=ranks, impostor_ratios=np.max(ratios, axis=0))
 
 
 def speech_amount(seconds: Array, half_worth: float = HALF_WORTH_SECONDS) -> Array:
@@ -69,28 +87,38 @@ def has_speech(scores: Array) -> Array:
     return (scores != REJECT_SCORE).all(axis=1)
 
 
-def train_calibration(scores: Array, amounts: Array | None, is_target: Array | None) -> Calibration:
-    """Minimises Cllr. Labels are softened as Platt's are, so a list without errors gives finite ratios."""
+def train_calibration(
+    scores: Array, amounts: Array | None, is_target: Array | None, is_fused: Array | None = None
+) -> Calibration:
+    """Minimises Cllr. `is_fused` says of each system whether it counts."""
     scored = has_speech(scores)
-    if is_target is None or len(set(is_target[scored].tolist())) < 2:
-        raise EigenvoxError("calibration needs labelled trials, with targets and non-targets that have speech")
     amounts = np.zeros(len(scores)) if amounts is None else amounts
+    is_target = np.zeros(len(scores), bool) if is_target is None else is_target
     scores, amounts, is_target = scores[scored].astype(np.float64), amounts[scored], is_target[scored]
-    targets, nontargets = is_target.sum(), (~is_target).sum()
-    shares = np.where(is_target, 0.5 / targets, 0.5 / nontargets)
-    labels = np.where(is_target, 1 - 1 / (targets + 2), 1 / (nontargets + 2))
+    labels, shares = balanced(is_target)
+    fused = np.ones(scores.shape[1], bool) if is_fused is None else is_fused
 
     centres = shares @ scores
-    scales = np.sqrt(shares @ (scores - centres) ** 2) + 1e-12
+    scales = np.where(fused, np.sqrt(shares @ (scores - centres) ** 2) + 1e-12, np.inf)
     least, greatest = np.quantile(amounts, [0.005, 0.995])
     unfitted = Calibration(centres, scales, np.array([least, shares @ amounts, greatest]), np.empty(0))
     systems = len(scales)
     penalty = np.diag([0] * systems + [TOWARD_ZERO, TOWARD_ZERO, 0])
-    penalty[:systems, :systems] = TOWARD_EQUAL * (np.eye(systems) - 1 / systems)
+    penalty[:systems, :systems] = TOWARD_EQUAL * (np.eye(systems) - np.outer(fused, fused) / fused.sum())
     fitted = replace(unfitted, weights=logistic_regression(unfitted.inputs(scores, amounts), labels, shares, penalty))
-    ratios = np.sort(fitted(scores[~is_target], amounts[~is_target]))[::-1]
-    ranks = np.unique(np.geomspace(1, len(ratios), KEPT_RANKS).round().astype(int) - 1)
-    return replace(fitted, impostor_ranks=ranks, impostor_ratios=ratios[ranks])
+    return fitted.with_impostors([fitted(scores[~is_target], amounts[~is_target])])
+
+
+def balanced(is_target: Array) -> tuple[Array, Array]:
+    """Labels, and shares that weigh both kinds of trial alike.
+
+    The labels are softened as Platt's are, so a list without errors gives finite ratios.
+    """
+    targets, nontargets = is_target.sum(), (~is_target).sum()
+    if not targets or not nontargets:
+        raise EigenvoxError("calibration needs labelled trials, with targets and non-targets that have speech")
+    labels = np.where(is_target, 1 - 1 / (targets + 2), 1 / (nontargets + 2))
+    return labels, np.where(is_target, 0.5 / targets, 0.5 / nontargets)
 
 
 def logistic_regression(inputs: Array, labels: Array, shares: Array, penalty: Array) -> Array:

@@ -62,6 +62,16 @@ class Backend:
             vectors = plda.probe_vectors(self._diagonalised(vectors))
         return vectors if self.cosine_weight is None else np.hstack([vectors, length_normalise(embeddings)])
 
+    def directions(self, vectors: Array, are_models: bool) -> Array:
+        """Recover from model vectors or test vectors the embeddings that they compare, whatever PLDA made of them."""
+        if self.cosine_weight:
+            return vectors[:, -len(self.mean) :]
+        dim = self.projection.shape[1]
+        if self.psi is None or self.plda_projection is None:
+            return vectors[:, :dim]
+        means = plda.enrolled_means(vectors, self.psi) if are_models else vectors[:, :dim]
+        return means @ np.linalg.pinv(self.plda_projection) + self.plda_mean
+
     def conditioned(self, embeddings: Array) -> Array:
         """Centre the embeddings, then whiten and length-normalise them if this back end does so."""
         if embeddings.shape[1:] != self.mean.shape:

@@ -43,5 +43,14 @@ def model_vectors(means: Array, counts: Array, psi: Array) -> Array:
     return np.hstack([expected / variance, (1 / (1 + psi) - 1 / variance) / 2, constant / 2])
 
 
+def enrolled_means(models: Array, psi: Array) -> Array:
+    """The inverse of `model_vectors`. A dimension in which speakers do not differ comes back as 0."""
+    linear, quadratic = models[:, : len(psi)].astype(np.float64), models[:, len(psi) : 2 * len(psi)].astype(np.float64)
+    variance = 1 / (1 / (1 + psi) - 2 * quadratic)
+    widest = psi.argmax()
+    counts = np.rint(1 / (variance[:, [widest]] - 1) - 1 / psi[widest])
+    return linear * variance * (1 + 1 / np.maximum(counts * psi, 1e-20))
+
+
 def probe_vectors(vectors: Array) -> Array:
     return np.hstack([vectors, vectors**2, np.ones((len(vectors), 1))])

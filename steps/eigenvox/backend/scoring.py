@@ -1,5 +1,7 @@
 """The one scoring contract: a model vector times a test vector, normalised against a cohort."""
 
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -13,12 +15,17 @@ GEMM_ADVANTAGE = 40  # a score inside a matrix product costs about this many tim
 ORDERS = {"none": [], "z": ["z"], "t": ["t"], "zt": ["zt"], "s": ["z", "t"], "as": ["z", "t"], "szt": ["zt", "tz"]}
 
 
-class Cohort(NamedTuple):
+@dataclass(frozen=True)
+class Cohort:
     """Impostors from the training speakers, as models and as tests."""
 
     models: Array
     tests: Array
     same_speaker: Array  # (models, tests): pairs that must stay out of the cohort's own Z-norm
+
+    @cached_property
+    def among(self) -> Array:
+        return self.models @ self.tests.T
 
 
 class Spread(NamedTuple):
@@ -44,17 +51,19 @@ class Scorer:
     In ZT-norm the test's scores on the cohort are Z-normalised first, and TZ-norm is the mirror of that.
     """
 
-    def __init__(self, models: Array, cohort: Cohort | None, settings: ScoreSettings) -> None:
+    def __init__(
+        self, models: Array, cohort: Cohort | None, settings: ScoreSettings, model_scores: Array | None = None
+    ) -> None:
+        """`model_scores` are the models' scores on the cohort's tests, if those are known already."""
         self.models, self.cohort, self.orders = models, cohort, ORDERS[settings.score_norm]
         self.top = settings.cohort_top if settings.score_norm == "as" else 0
         if not cohort:
             return
-        model_scores = models @ cohort.tests.T
+        model_scores = models @ cohort.tests.T if model_scores is None else model_scores
         self.z = Spread.of(model_scores, self.top)
         if "zt" in self.orders:
-            among = cohort.models @ cohort.tests.T
-            self.cohort_z = Spread.of(among, where=~cohort.same_speaker)
-            self.z_after_t = Spread.of(Spread.of(among.T, where=~cohort.same_speaker.T).normalise(model_scores))
+            self.cohort_z = Spread.of(cohort.among, where=~cohort.same_speaker)
+            self.z_after_t = Spread.of(Spread.of(cohort.among.T, where=~cohort.same_speaker.T).normalise(model_scores))
 
     def __call__(self, tests: Array, model_rows: Array, test_rows: Array) -> Array:
         scores = pair_products(self.models, tests, model_rows, test_rows)

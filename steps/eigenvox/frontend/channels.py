@@ -4,7 +4,10 @@ Each stage takes two generators. `channel` draws what stays fixed at a site, suc
 and `take` draws what differs from one recording to the next, such as the noise itself.
 """
 
+import zlib
 from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.random import Generator
@@ -20,25 +23,42 @@ MICROPHONE_DECIBELS = 4  # the standard deviation of its gain at each knot
 KNOTS = np.r_[0, np.geomspace(0.015, 1, 9)]  # of a random frequency response, as shares of the Nyquist frequency
 RESPONSE_TAPS = 512
 BLOCK_SECONDS = 0.016
+TELEPHONE_TOP = (3200, 4000)  # the upper edge of a telephone line, in Hz
 
 
-def through_channel(samples: Array, rate: int, channel: Generator, take: Generator) -> Array:
-    """The samples through a random microphone and one to three stages, at the level that they had."""
-    level = _level(samples)
-    if not level:
-        return samples
-    chosen = draw_stages(channel)
-    changed = _filtered(samples, _response(channel, MICROPHONE_DECIBELS))
-    for stage in chosen:
-        changed = stage(changed / (_level(changed) or 1), rate, channel, take)
-    return changed * (level / (_level(changed) or 1))
+@dataclass(frozen=True)
+class Channel:
+    """A random microphone and one to three stages. A mild one stands in for another session in a quiet place."""
 
+    number: int  # seeds every choice
+    is_mild: bool = False
 
-def draw_stages(channel: Generator) -> list[Stage]:
-    count = channel.choice(list(STAGE_COUNT_CHANCES), p=list(STAGE_COUNT_CHANCES.values()))
-    shares = np.array(list(STAGES.values()))
-    chosen = channel.choice(len(STAGES), count, replace=False, p=shares / shares.sum())
-    return [stage for number, stage in enumerate(STAGES) if number in chosen]
+    def __call__(self, samples: Array, rate: int, take: Generator) -> Array:
+        if not samples.any():
+            return samples
+        changed = _filtered(samples, _response(self._lots("microphone"), MICROPHONE_DECIBELS))
+        for stage in self.stages:
+            dry = changed / (_level(changed) or 1)
+            changed = stage(dry, rate, self._lots(stage.__name__), take)
+            changed = changed + dry if self.is_mild else changed
+        return changed
+
+    @cached_property
+    def stages(self) -> list[Stage]:
+        lots = self._lots("stages")
+        if self.is_mild:
+            return [stage for stage, chance in MILD_CHANCES.items() if lots.random() < chance]
+        count = lots.choice(list(STAGE_COUNT_CHANCES), p=list(STAGE_COUNT_CHANCES.values()))
+        shares = np.array(list(STAGES.values()))
+        chosen = lots.choice(len(STAGES), count, replace=False, p=shares / shares.sum())
+        return [stage for number, stage in enumerate(STAGES) if number in chosen]
+
+    @property
+    def is_narrowband(self) -> bool:
+        return band in self.stages and _band_edges(self._lots(band.__name__))[1] <= TELEPHONE_TOP[1]
+
+    def _lots(self, purpose: str) -> Generator:
+        return np.random.default_rng([self.number, zlib.crc32(purpose.encode())])
 
 
 def room(samples: Array, rate: int, channel: Generator, _: Generator) -> Array:
@@ -116,8 +136,7 @@ def codec(samples: Array, rate: int, channel: Generator, _: Generator) -> Array:
 
 def band(samples: Array, rate: int, channel: Generator, take: Generator) -> Array:
     """Most often about the telephone's. What lies outside it is left to a faint hiss."""
-    low = channel.choice([0, channel.uniform(100, 400), channel.uniform(200, 600)])
-    high = channel.uniform(3200, 4000) if channel.random() < 0.65 else channel.uniform(2500, 7500)
+    low, high = _band_edges(channel)
     hertz, order = np.fft.rfftfreq(RESPONSE_TAPS, 1 / rate) + 1, _log_uniform(channel, 4, 40)
     gains = 1 / (1 + (low / hertz) ** (order / 2)) / (1 + (hertz / high) ** (2 * order))
     hiss = (take.random(len(samples), np.float32) - 0.5) * _log_uniform(channel, 1e-4, 2e-2)
@@ -136,6 +155,12 @@ STAGES: dict[Stage, float] = {
     codec: 1.5,
     band: 3,
 }
+MILD_CHANCES: dict[Stage, float] = {room: 0.5, noise: 0.7}
+
+
+def _band_edges(channel: Generator) -> tuple[float, float]:
+    low = channel.choice([0, channel.uniform(100, 400), channel.uniform(200, 600)])
+    return low, channel.uniform(*TELEPHONE_TOP) if channel.random() < 0.65 else channel.uniform(2500, 7500)
 
 
 def _response(channel: Generator, decibels: float, tilt: float = 0) -> Array:

@@ -4,11 +4,15 @@ A tone has nearly all its power in one or two peaks. Music holds its partials st
 syllables. Noise and buzzes keep one spectral shape, however their level pulses.
 """
 
+from dataclasses import dataclass
+from itertools import pairwise
+
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from eigenvox.arrays import Array
+from eigenvox.arrays import Array, Samples
 from eigenvox.frontend.speech import viterbi
+from eigenvox.settings import NonspeechSettings
 
 HOP_SECONDS = 0.024  # a frame is two hops long, so a bin is 21 Hz wide at any sample rate
 BINS = np.arange(5, 182)  # 100 to 3,800 Hz, so that a telephone call is heard as any other audio is
@@ -19,28 +23,68 @@ RIPPLE = np.eye(len(BINS), dtype=np.float32) - _NEAR / _NEAR.sum(axis=0)  # take
 PEAK = np.arange(-2, 3)  # the bins of a tone, around its strongest
 BLOCK_FRAMES = 2500  # a minute, which bounds the memory
 
-TONE_DECIBELS = 20  # of the two strongest peaks above all the rest
-TONE_FRAMES = 7  # over which that is averaged
+TONE_FRAMES = 7  # over which a tone's purity is averaged
 LAG = 5  # frames, or about half a syllable
-CONTEXT_FRAMES = 31
-LOUDNESS_FRAMES = 125
-CHANCE_DECIBELS = 2.1  # a little above the change in the shape of noise
-HELD_PARTIAL_DECIBELS = {1: 2, LAG: 4}  # the further change that speech must show, if its partials last this many frames
+CONTEXT_FRAMES = 31  # over which the signs of speech are averaged
+LOUDNESS_FRAMES = 125  # a pause is quiet beside these
 SWITCH_COST = 20  # in frames of full evidence
 
 
-def without_nonspeech(samples: Array, rate: int) -> Array:
-    """The samples, with digital silence in place of what is not speech. Front ends skip that, and times stay true."""
-    hop = round(rate * HOP_SECONDS)
-    if len(samples) <= (LAG + 2) * hop:
-        return samples
-    frames = sliding_window_view(samples, 2 * hop)[::hop]
-    blocks = np.array_split(frames, -(-len(frames) // BLOCK_FRAMES))
-    muted = np.concatenate([_nonspeech(_spectra(block)) for block in blocks])
-    if not muted.any():
-        return samples
-    hops = np.r_[muted, muted[-1], muted[-1]] | np.r_[muted[0], muted, muted[-1]]
-    return np.where(np.repeat(hops, hop)[: len(samples)], np.float32(0), samples)
+@dataclass(frozen=True)
+class Muted:
+    """Audio with digital silence in place of what is not speech. Front ends skip that, and times stay true."""
+
+    samples: Samples
+    rate: int
+    spans: Array  # (count, 2), in seconds
+
+    def __len__(self) -> int:
+        return len(self.samples)
+
+    def __getitem__(self, part: slice) -> Array:
+        piece = self.samples[part].copy()
+        bounds = (np.rint(self.spans * self.rate).astype(int) - part.indices(len(self))[0]).clip(0, len(piece))
+        for start, end in bounds[bounds[:, 0] < bounds[:, 1]]:
+            piece[start:end] = 0
+        return piece
+
+    def rest(self) -> Array:
+        """The audio with those stretches cut out."""
+        return np.concatenate(np.split(self.samples[:], np.rint(self.spans.ravel() * self.rate).astype(int))[::2])
+
+
+def muted(samples: Samples, rate: int, spans: Array | None) -> Samples:
+    return Muted(samples, rate, spans) if spans is not None and len(spans) else samples
+
+
+def find_nonspeech(samples: Samples, settings: NonspeechSettings) -> Array:
+    """The start and end of each stretch, in seconds."""
+    hop = round(settings.sample_rate * HOP_SECONDS)
+    frames = len(samples) // hop - 1
+    if frames <= 2 * LAG:
+        return np.empty((0, 2))
+    blocks = -(-frames // BLOCK_FRAMES)
+    found = np.concatenate(
+        [
+            _nonspeech(_spectra(sliding_window_view(samples[first * hop : (last + 1) * hop], 2 * hop)[::hop]), settings)
+            for first, last in pairwise(frames * block // blocks for block in range(blocks + 1))
+        ]
+    )
+    hops = np.r_[False, found, found[-1], found[-1], False] | np.r_[False, found[0], found, found[-1], False]
+    return (np.flatnonzero(np.diff(hops)).reshape(-1, 2) * hop / settings.sample_rate).round(3)
+
+
+def nonspeech_share(samples: Samples, settings: NonspeechSettings) -> float:
+    """The share of the loud frames that are not speech."""
+    hop, spans = round(settings.sample_rate * HOP_SECONDS), find_nonspeech(samples, settings)
+    if not len(spans):
+        return 0
+    step, end = hop * BLOCK_FRAMES, len(samples) // hop * hop
+    energy = np.concatenate(
+        [samples[start : min(start + step, end)].reshape(-1, hop).var(axis=1) for start in range(0, end, step)]
+    )
+    loud = np.flatnonzero(energy >= np.quantile(energy, 0.95) / 1000)
+    return float(np.mean(np.searchsorted(spans.ravel(), (loud + 0.5) * HOP_SECONDS) % 2))
 
 
 def _spectra(frames: Array) -> Array:
@@ -52,24 +96,23 @@ def _spectra(frames: Array) -> Array:
     return power / (power.max() or 1) * EMPHASIS + np.float32(1e-12)
 
 
-def _nonspeech(power: Array) -> Array:
-    tones = _tones(power)
+def _nonspeech(power: Array, settings: NonspeechSettings) -> Array:
+    tones = _tones(power, settings.tone_purity)
     power[tones] = power.min()
-    evidence = _speech_evidence(power)
-    return tones | ~viterbi(evidence, SWITCH_COST)
+    return tones | ~viterbi(_speech_evidence(power, settings), SWITCH_COST)
 
 
-def _tones(power: Array) -> Array:
+def _tones(power: Array, least_purity: float) -> Array:
     rest, rows = power.copy(), np.arange(len(power))[:, None]
     for _ in range(2):
         rest[rows, (rest.argmax(axis=1)[:, None] + PEAK).clip(0, len(BINS) - 1)] = 0
     energy = power.sum(axis=1)
-    purity = np.minimum(_decibels(energy / rest.sum(axis=1)), 1.5 * TONE_DECIBELS)
-    sure = _average(purity, energy, TONE_FRAMES) > TONE_DECIBELS
+    purity = np.minimum(_decibels(energy / rest.sum(axis=1)), 1.5 * least_purity)
+    sure = _average(purity, energy, TONE_FRAMES) > least_purity
     return _summed(sure, 5) > 0  # with the click at either end
 
 
-def _speech_evidence(power: Array) -> Array:
+def _speech_evidence(power: Array, settings: NonspeechSettings) -> Array:
     """How much more the spectrum's shape changes than noise or music would explain. It is near 0 in a pause."""
     bands = power @ BANDS
     energy = bands.sum(axis=1)
@@ -78,10 +121,12 @@ def _speech_evidence(power: Array) -> Array:
 
     ripple = np.cbrt(power) @ RIPPLE
     ripple /= np.sqrt(np.vecdot(ripple, ripple))[:, None] + 1e-20
-    held = sum(cost * np.vecdot(ripple, _later(ripple, lag)) for lag, cost in HELD_PARTIAL_DECIBELS.items())
+    held = np.vecdot(ripple, _later(ripple, LAG) + _later(ripple, 1) / 2)
     shapes = _decibels(bands / energy[:, None] + 1e-3)
     change = _average((shapes - _later(shapes, LAG)).std(axis=1), both, CONTEXT_FRAMES)
-    needed = np.maximum(CHANCE_DECIBELS, 1 + _average(held, np.sqrt(energy), CONTEXT_FRAMES))
+    needed = np.maximum(
+        settings.noise_change, settings.music_change * (0.2 + _average(held, np.sqrt(energy), CONTEXT_FRAMES))
+    )
     return (change - needed).clip(-2, 1) * np.minimum(10 * energy / usual, 1)
 
 

@@ -76,9 +76,9 @@ class FrontEnd:
     def _detect(self, log_energy: Array) -> Array:
         match self.settings.vad:
             case "gmm":
-                return speech.three_gaussian_speech(log_energy)
+                return speech.three_gaussian_speech(log_energy, self.settings)
             case "hmm":
-                return speech.hmm_speech(log_energy)
+                return speech.hmm_speech(log_energy, self.settings)
             case "none":
                 return np.isfinite(log_energy)
 

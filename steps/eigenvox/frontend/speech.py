@@ -8,16 +8,14 @@ from typing import NamedTuple
 import numpy as np
 
 from eigenvox.arrays import Array
+from eigenvox.settings import FeatureSettings
 
 DECIBEL = math.log(10) / 10
-STEADY_SPREAD = 3 * DECIBEL  # between loud and quiet frames of hum, hiss or a tone; speech has ten times this
 LEAST_VARIANCE = (0.5 * DECIBEL) ** 2
 FEWEST_FRAMES = 10
 QUANTILES = 128  # the mixture is fitted to these, so an hour costs no more than a second
 ITERATIONS = 8
-THRESHOLD = 0.25  # of the way up: low, since weak consonants also tell speakers apart
 EVIDENCE_UNIT = 2 * DECIBEL
-SWITCH_COST = math.log(100)  # the HMM expects to stay about a second in a state
 SUREST_FRAME = 1.0  # bounds one frame's log-likelihood ratio, since neighbours are far from independent
 
 
@@ -32,24 +30,27 @@ class Level(NamedTuple):
         return constant, self.mean / self.variance, -0.5 / self.variance
 
 
-def three_gaussian_speech(log_energy: Array) -> Array:
-    return speech_margin(log_energy) > 0
+def three_gaussian_speech(log_energy: Array, settings: FeatureSettings) -> Array:
+    return speech_margin(log_energy, settings) > 0
 
 
-def hmm_speech(log_energy: Array) -> Array:
+def hmm_speech(log_energy: Array, settings: FeatureSettings) -> Array:
     """Speech segments rather than frames: short dips stay in, and clicks stay out."""
     # Two Gaussians of one variance give log odds that are linear in the energy.
-    evidence = np.clip(speech_margin(log_energy) / EVIDENCE_UNIT, -SUREST_FRAME, SUREST_FRAME)
-    return viterbi(evidence, SWITCH_COST) & np.isfinite(log_energy)
+    evidence = np.clip(speech_margin(log_energy, settings) / EVIDENCE_UNIT, -SUREST_FRAME, SUREST_FRAME)
+    return viterbi(evidence, math.log(settings.vad_stay_frames)) & np.isfinite(log_energy)
 
 
-def speech_margin(log_energy: Array) -> Array:
+def speech_margin(log_energy: Array, settings: FeatureSettings) -> Array:
     """How far each frame lies above a threshold between the quietest and the loudest of three Gaussians."""
     audible = np.sort(log_energy[np.isfinite(log_energy)]).astype(np.float64)
-    if len(audible) < FEWEST_FRAMES or audible[-FEWEST_FRAMES] - audible[len(audible) // 10] < STEADY_SPREAD:
+    if (
+        len(audible) < FEWEST_FRAMES
+        or audible[-FEWEST_FRAMES] - audible[len(audible) // 10] < settings.vad_least_range * DECIBEL
+    ):
         return np.full(len(log_energy), -np.inf)
     quiet, _, loud = fit_levels(audible[(np.arange(QUANTILES) * 2 + 1) * len(audible) // (2 * QUANTILES)])
-    return log_energy - (quiet.mean + THRESHOLD * (loud.mean - quiet.mean))
+    return log_energy - (quiet.mean + settings.vad_threshold * (loud.mean - quiet.mean))
 
 
 def fit_levels(quantiles: Array) -> list[Level]:

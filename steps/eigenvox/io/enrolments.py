@@ -27,6 +27,9 @@ class Enrolment:
     # What each system observed of the recordings, so that more can be added. Format 1 has neither.
     observed: Array | None = None  # the values, end to end
     shapes: Array | None = None  # for each system: observations, rows (0 for a vector) and columns
+    # What scoring would otherwise compute for each enrolment on each call. Adaptation puts it out of date.
+    sketch: Array | None = None
+    model_state: str | None = None
 
     @classmethod
     def of(
@@ -47,7 +50,7 @@ class Enrolment:
     def observations(self) -> list[Array]:
         if self.observed is None or self.shapes is None:
             raise EigenvoxError(
-                "this enrolment has format 1, so nothing can be added to it: enrol all the recordings with --replace"
+                "this enrolment has format 1, so it holds nothing of its recordings: enrol them all again with --replace"
             )
         shapes = [tuple(filter(None, shape)) for shape in self.shapes.tolist()]
         pieces = np.split(self.observed, np.cumsum(list(map(math.prod, shapes)))[:-1])

@@ -1,6 +1,6 @@
 """What the front end writes: speech frames, the index of those frames, and their count."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,12 +9,15 @@ from typing import Annotated
 import numpy as np
 
 from eigenvox import log
+from eigenvox.arrays import Array
 from eigenvox.errors import unreadable
 from eigenvox.frontend.pipeline import Features
 from eigenvox.io.archives import write_arrays
 from eigenvox.io.files import write_text
 from eigenvox.io.models import Origin
-from eigenvox.io.text import write_table
+from eigenvox.io.text import read_groups, write_table
+
+NONSPEECH = "nonspeech"
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,14 @@ class FeatureOutputs:
     write_vad: Annotated[str, "wspecifier of a vector of 0 and 1 that says which frames were kept"] = ""
     write_num_frames: Annotated[Path | None, "each utterance's speech frames; one with 0 has no features"] = None
     write_faults: Annotated[Path | None, "list unreadable utterances here, rather than fail"] = None
+
+
+def write_nonspeech(path: Path, spans: Mapping[str, Array]) -> None:
+    write_table(path, {key: " ".join(map(str, own.ravel().tolist())) for key, own in spans.items() if len(own)})
+
+
+def read_nonspeech(path: Path | None) -> dict[str, Array]:
+    return {key: np.array(times, float).reshape(-1, 2) for key, times in (read_groups(path) if path else {}).items()}
 
 
 def write_features(

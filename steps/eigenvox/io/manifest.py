@@ -29,6 +29,7 @@ class Manifest:
     parts: dict[str, dict[str, dict[str, str]]]  # a directory for each system, gender and role
     checksums: dict[str, str] = field(default_factory=dict)  # of every other file
     format: int = FORMAT
+    adapted: bool = False  # to a site
 
     @classmethod
     def read(cls, directory: Path) -> "Manifest":

@@ -1,4 +1,4 @@
-"""What calibration takes for a trial list: several systems' scores, and the amounts of speech."""
+"""What calibration takes for a trial list: several systems' scores, and their evidence and the amounts of speech."""
 
 import re
 from collections.abc import Sequence
@@ -9,10 +9,32 @@ from typing import Annotated
 import numpy as np
 
 from eigenvox.arrays import Array
-from eigenvox.backend.calibration import HALF_WORTH_SECONDS, speech_amount
+from eigenvox.backend.calibration import HALF_WORTH_SECONDS, Calibration, speech_amount
+from eigenvox.backend.channel_calibration import ChannelCalibration
+from eigenvox.backend.channel_space import Evidence
 from eigenvox.errors import EigenvoxError, listing
+from eigenvox.io.models import load_model
 from eigenvox.io.text import read_table
 from eigenvox.io.trials import Trials, read_scores
+
+EVIDENCE = "evidence.npy"  # beside a system's scores
+CHANNEL_FIGURES = "channels.json"  # beside a calibration
+
+
+def load_calibration(path: Path) -> Calibration:
+    return load_model(path, Calibration, ChannelCalibration).model
+
+
+def read_evidence(scores: Sequence[Path], trials: Trials) -> Array:
+    """(trials, systems, columns), from the file beside each system's scores."""
+    evidence = np.empty((len(trials), len(scores), len(Evidence)), np.float32)
+    for system, path in enumerate(own.with_name(EVIDENCE) for own in scores):
+        if not path.is_file() or (own := np.load(path)).shape != evidence[:, system].shape:
+            raise EigenvoxError(
+                f"channel protection needs {path} for these trials: give the scores of make_scores.py --channel-space"
+            )
+        evidence[:, system] = own
+    return evidence
 
 
 def read_systems(paths: Sequence[Path], trials: Trials) -> Array:

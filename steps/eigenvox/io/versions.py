@@ -14,6 +14,10 @@ FORMAT_1_SETTINGS = {
     "dynamic_range": "130",
     "piece_minutes": "0",
     "loud_range": "20",
+    "vad_threshold": "0.25",
+    "vad_least_range": "3",
+    "vad_stay_frames": "100",
+    "speech_only": "false",
 }
 FORMAT_1_FIELDS = {"calibration": {"unrecognisable": 0.01, "half_worth_seconds": 5}}  # by the kind of model
 

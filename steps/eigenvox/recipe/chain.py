@@ -11,6 +11,7 @@ from typing import Any
 from eigenvox import sizes
 from eigenvox.errors import EigenvoxError
 from eigenvox.recipe.cohort import CohortChoice, choose_cohort
+from eigenvox.recipe.copies import CopiedPart
 from eigenvox.recipe.corpus import SOURCE_TABLES, Part
 from eigenvox.recipe.observations import capped_rank, observations_for
 from eigenvox.recipe.outputs import Output, Outputs, Source, Text
@@ -31,6 +32,7 @@ from eigenvox.settings import (
     EncodingSettings,
     FeatureSettings,
     MethodSettings,
+    NonspeechSettings,
     PartSettings,
     RunSettings,
     StatsSettings,
@@ -40,6 +42,7 @@ from eigenvox.settings import (
 )
 from eigenvox.sizes import Cost, Shape
 from eigenvox.systems import system_for
+from eigenvox.systems.base import CHANNEL_SPACE
 from eigenvox.systems.jfa import JfaSystem
 
 DIAGONAL_SHARE = 3  # D trains on one speaker in this many, and the subspaces beside it on the others
@@ -49,7 +52,8 @@ PHONE_LOOP_RATE = 16000
 class Chain:
     """`given` are the parts of a trained model. Without them, the chain trains its own.
 
-    In a calibration fold, `main` is the same system's chain on all the training data.
+    In a calibration fold, `main` is the same system's chain on all the training data. `examples` are the copies from
+    which a system with channel protection learns its channel space.
     """
 
     def __init__(
@@ -61,8 +65,9 @@ class Chain:
         partition: Partition,
         given: Mapping[str, Path] | None = None,
         main: "Chain | None" = None,
+        examples: Selection | None = None,
     ) -> None:
-        self.main = main
+        self.main, self.examples = main, examples
         self.outputs, self.run, self.name, self.settings, self.partition = outputs, run, name, settings, partition
         self.system, self._parts = system_for(settings), dict[str, Output | Path](given or {})
         dim = (partition.test.part.facts["feature_dim"] or settings.num_ceps) * (1 + settings.delta_order)
@@ -79,51 +84,67 @@ class Chain:
                 "probe": self._probe,
                 "cohort_models": self._cohort_models,
                 "cohort_tests": self._cohort_tests,
+                CHANNEL_SPACE: self._channel_space,
             }
             self._parts[role] = makers[role]() if role in makers else self._jfa_part(role)
         return self._parts[role]
 
     @cached_property
     def parts(self) -> dict[str, Output | Path]:
-        return {role: self.part(role) for role in self.system.roles}
+        is_protected = self.examples or CHANNEL_SPACE in self._parts
+        return {role: self.part(role) for role in [*self.system.roles, *([CHANNEL_SPACE] if is_protected else [])]}
 
     def add(self, kind: str, label: str, options: dict[str, Any], cost: Cost, **inputs: Any) -> Output:
         name = "_".join(filter(None, (label, self.partition.name))) or self.partition.gender
         return self.outputs.add(Output(kind, name, options, inputs, cost, bool(self.partition.fold)), self.name)
 
     def features(self, selection: Selection) -> Output:
-        """Of the whole part, or of all its perturbed copies, so that every partition shares them."""
-        part, copies = selection.part, selection.copies
-        options = values_of(self.settings, FeatureSettings)
+        """Of the whole part, so that every partition shares them."""
+        part, options = selection.part, values_of(self.settings, FeatureSettings)
         if part.has("wav.scp"):
-            options |= {"channel": self.run.channel} | (vars(copies.perturbation) if copies else {})
+            options |= {"channel": self._channel_of(part)}
         else:  # Systems that differ only in their MFCCs are then one.
             options = {name: options[name] for name in AFTER_MFCC}
-        options |= {"max_seconds": self.settings.test_seconds if selection.label in ("test", "dev_test") else 0}
-        whole = copies.of if copies else everything(part)
-        cost = sizes.features(whole.seconds, part.longest_recording, self.shape.dim, part.slow_share)
-        inputs = {"data": _source(part), "list": _listed(whole)}
-        return self.outputs.add(Output("features", selection.label, options, inputs, cost), self.name)
+        is_test = part.label in ("test", "dev_test")
+        options |= {"max_seconds": self.settings.test_seconds if is_test else 0}
+        cost = sizes.features(everything(part).seconds, part.longest_recording, self.shape.dim, part.slow_share)
+        return self._of_part("features", part, options, cost, nonspeech=self._nonspeech(part))
 
     def embeddings(self, selection: Selection) -> Output:
-        """Like features, these are of the whole part or of all its perturbed copies."""
-        part, copies = selection.part, selection.copies
+        """Like features, these are of the whole part."""
+        part = selection.part
         if not self.system.hears_audio:
             inputs: dict[str, Any] = {"source": part.original / self.settings.embeddings, "data": part.directory}
             return self.outputs.add(Output("imported", part.label, {}, inputs), self.name)
         if not self.settings.extractor:
             raise EigenvoxError("this --model needs the extractor that it was trained with: add --extractor FILE.py")
-        whole = copies.of if copies else everything(part)
-        options = values_of(self.settings, FeatureSettings) | {"channel": self.run.channel}
-        options |= vars(copies.perturbation) if copies else {}
-        inputs = {
-            "extractor": self.settings.extractor,
-            "probe": self.part("probe"),
-            "data": _source(part),
-            "list": _listed(whole),
-        }
-        cost = sizes.extraction(whole.seconds, part.longest_recording)
-        return self.outputs.add(Output("embeddings", selection.label, options, inputs, cost), self.name)
+        options = values_of(self.settings, FeatureSettings) | {"channel": self._channel_of(part)}
+        inputs = {"extractor": self.settings.extractor, "probe": self.part("probe"), "nonspeech": self._nonspeech(part)}
+        cost = sizes.extraction(everything(part).seconds, part.longest_recording)
+        return self._of_part("embeddings", part, options, cost, **inputs)
+
+    def _nonspeech(self, part: Part) -> Output | None:
+        if not (self.settings.speech_only and part.has("wav.scp")):
+            return None
+        options = values_of(self.settings, NonspeechSettings) | {"channel": self._channel_of(part)}
+        cost = sizes.features(everything(part).seconds, part.longest_recording, 0, part.slow_share)
+        return self._of_part("nonspeech", part, options, cost, "_nonspeech")
+
+    def _of_part(
+        self, kind: str, part: Part, options: dict[str, Any], cost: Cost, suffix: str = "", **inputs: Any
+    ) -> Output:
+        data = self._copies(part) if isinstance(part, CopiedPart) else _source(part)
+        output = Output(kind, part.label + suffix, options, {"data": data, **inputs}, cost, isinstance(data, Output))
+        return self.outputs.add(output, self.name)
+
+    def _copies(self, part: CopiedPart) -> Output:
+        options = {"sample_rate": self.settings.sample_rate, "channel": self.run.channel}
+        inputs = {"data": _source(part.source), "list": _table_of(part)}
+        cost = sizes.copies(everything(part).seconds, self.settings.sample_rate)
+        return self.outputs.add(Output("copies", part.label, options, inputs, cost, for_calibration=True), self.name)
+
+    def _channel_of(self, part: Part) -> int:
+        return 0 if isinstance(part, CopiedPart) else self.run.channel
 
     def speech(self, selection: Selection) -> Output:
         """The output whose utt2num_frames says how much speech each utterance has."""
@@ -134,14 +155,14 @@ class Chain:
         selection = selection if self.is_large else self._widened(selection)
         cost = self._posteriors(selection)._replace(disk=len(selection.keys) * self.shape.stats_bytes)
         inputs = {"ubm": self.part("ubm"), "features": self.features(selection), "list": _listed(selection)}
-        return self.add("stats", selection.label, values_of(self.settings, StatsSettings), cost, **inputs)
+        return self.add("stats", selection.part.label, values_of(self.settings, StatsSettings), cost, **inputs)
 
     def ivectors(self, selection: Selection) -> Output:
         selection, options = self._widened(selection), values_of(self.settings, EncodingSettings)
         cost = sizes.factors(self.shape, self.settings.ivector_dim, len(selection.keys))
         stats, ubm, cost = self._statistics(selection, options, cost)
         inputs = {"dictionary": self.part("dictionary"), "stats": stats, "ubm": ubm, "list": _listed(selection)}
-        ivectors = self.add("ivectors", f"ivectors_{selection.label}", options, cost, **inputs)
+        ivectors = self.add("ivectors", f"ivectors_{selection.part.label}", options, cost, **inputs)
         if selection is self.partition.enroll and not self.partition.fold:
             self.add(
                 "speakers",
@@ -157,8 +178,19 @@ class Chain:
         self, label: str, selection: Selection, models: Groups | None = None, speakers: dict[str, str] | None = None
     ) -> Output:
         """Model vectors where `models` groups the utterances, or else test vectors. A cohort names its `speakers`."""
-        parts = {role: self.part(role) for role in self.system.vector_roles(bool(models))}
-        options = {"method": self.settings.method, **self.system.vector_settings(bool(models))}
+        options, cost, inputs = self._observed(selection, for_models=bool(models))
+        cost = cost._replace(disk=4 * self.vector_dim * len(models or selection.keys))
+        lists = {
+            "list": None if models else _listed(selection),
+            "spk2utt": Text.table(models) if models else None,
+            "cohort": Text.table({key: [name] for key, name in speakers.items()}) if speakers else None,
+        }
+        return self.add("vectors", label, options, cost, **inputs, **lists)
+
+    def _observed(self, selection: Selection, for_models: bool) -> tuple[dict[str, Any], Cost, dict[str, Any]]:
+        """The options, cost and inputs of a step that turns these utterances into vectors."""
+        parts = {role: self.part(role) for role in self.system.vector_roles(for_models)}
+        options = {"method": self.settings.method, **self.system.vector_settings(for_models)}
         cost = sizes.backend(self.settings.ivector_dim, len(selection.keys))
         if self.system.observed == "stats":
             rank = len(parts) * self.settings.jfa_rank * self.settings.speaker_rank_factor
@@ -167,13 +199,7 @@ class Chain:
             parts |= {"ubm": ubm} if ubm else {}
         else:
             observations = getattr(self, self.system.observed)(selection)
-        cost = cost._replace(disk=4 * self.vector_dim * len(models or selection.keys))
-        lists = {
-            "list": None if models else _listed(selection),
-            "spk2utt": Text.table(models) if models else None,
-            "cohort": Text.table({key: [name] for key, name in speakers.items()}) if speakers else None,
-        }
-        return self.add("vectors", label, options, cost, parts=parts, observations=observations, **lists)
+        return options, cost, {"parts": parts, "observations": observations}
 
     @property
     def vector_dim(self) -> int:
@@ -195,7 +221,9 @@ class Chain:
 
     def _widened(self, selection: Selection) -> Selection:
         pool = self.partition.pool
-        return pool if pool and selection.part is pool.part and not selection.copies else selection
+        if isinstance(selection.part, CopiedPart) and self.system.observed == "stats":
+            return everything(selection.part)  # Folds share the UBM, and so these statistics.
+        return pool if pool and selection.part is pool.part else selection
 
     @property
     def _train(self) -> Selection:
@@ -211,7 +239,9 @@ class Chain:
     def _cohort(self) -> CohortChoice:
         return choose_cohort(self._train.listed(self.settings.cohort_list), self.settings)
 
-    def _ubm(self) -> Output:
+    def _ubm(self) -> Output | Path:
+        if self.main:  # A UBM learns too little of any one speaker to flatter the held-out scores.
+            return self.main.part("ubm")
         settings, selection = self.settings, self._train.listed(self.settings.ubm_list)
         options = {"kaldi_ubm": settings.kaldi_ubm} if settings.kaldi_ubm else values_of(settings, UbmTrainingSettings)
         cost = sizes.ubm_growth(self.shape, settings.ubm_init_frames, settings.ubm_init_iters)
@@ -297,6 +327,16 @@ class Chain:
         output.notices = self._cohort.notices
         return output
 
+    def _channel_space(self) -> Output:
+        assert self.examples and isinstance(self.examples.part, CopiedPart)
+        copies, trained_on = self.examples.part.copies, set(self._train.keys)
+        own = self.examples.only(key for key, copy in copies.items() if copy.source in trained_on)
+        options, _, inputs = self._observed(own, for_models=False)
+        pairs = Text.table({key: [copies[key].source] for key in own.keys if copies[key].change != "none"})
+        cost = sizes.channel_space(self.vector_dim, len(own.keys) + len(self._cohort.models))
+        cohort = self.part("cohort_models")
+        return self.add(CHANNEL_SPACE, CHANNEL_SPACE, options, cost, list=pairs, cohort=cohort, **inputs)
+
     def _cohort_tests(self) -> Output | Path:
         if self.system.cohort_is_symmetric:
             return self.part("cohort_models")
@@ -305,11 +345,12 @@ class Chain:
 
 def _listed(selection: Selection) -> Text | None:
     """None for the whole part."""
-    return (
-        None
-        if len(selection.keys) == len(selection.part.seconds) and not selection.copies
-        else Text.keys(selection.keys)
-    )
+    return None if len(selection.keys) == len(selection.part.seconds) else Text.keys(selection.keys)
+
+
+@cache
+def _table_of(part: CopiedPart) -> Text:
+    return Text.table({key: map(str, copy) for key, copy in part.copies.items()})
 
 
 @cache

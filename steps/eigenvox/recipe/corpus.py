@@ -1,5 +1,6 @@
 """The tables of a data directory, read on first use."""
 
+import shutil
 from bisect import bisect_left
 from collections.abc import Iterable, Mapping
 from functools import cached_property
@@ -13,6 +14,7 @@ from eigenvox.io.sources import is_slow_to_decode
 from eigenvox.io.text import read_groups, read_table
 
 SOURCE_TABLES = ("wav.scp", "segments", "feats.scp", "vad.scp", "speech.ctm")
+CACHE_SHARE = 4  # Decoded audio may take one part in this many of the free disk.
 LABEL_TABLES = ("utt2spk", "utt2session", "spk2gender")
 
 
@@ -74,6 +76,11 @@ class Part:
         """The share of the recordings that are slow to decode."""
         sources = self.sources.values()
         return sum(map(is_slow_to_decode, sources)) / max(len(sources), 1)
+
+    def cache_with_room(self, cache: Path | None, rate: int, disk: Path) -> dict[str, Path]:
+        """The option that keeps decoded audio in `cache`, if there is room for it."""
+        size = 4 * rate * sum(self.seconds.values()) * self.slow_share
+        return {"cache": cache} if cache and CACHE_SHARE * size < shutil.disk_usage(disk).free else {}
 
     def recording_of(self, key: str) -> str:
         return self.segments[key].split()[0] if key in self.segments else key

@@ -2,12 +2,12 @@
 
 import random
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 from eigenvox.errors import EigenvoxError
-from eigenvox.recipe.partitions import Groups, Partition, Selection, shuffled
-from eigenvox.settings import POOLED, Perturbation
+from eigenvox.recipe.copies import CopiedPart, Copy
+from eigenvox.recipe.partitions import Groups, Partition, Selection, everything, shuffled
+from eigenvox.settings import POOLED
 
 FEWEST_IN_A_FOLD = 2
 FEWEST_SPEAKERS = 6  # so that any fold leaves a cohort
@@ -18,9 +18,7 @@ PLENTY, SPARED = 1000, 200  # with plenty of speakers, a few are held out for go
 MODEL_SECONDS = 30
 SESSIONS_EACH, TESTS_EACH = 4, 24  # of a speaker
 NONTARGETS_EACH = 400  # of a model
-# Tests of many lengths teach the calibration what length is worth.
-ACROSS_SESSIONS = Perturbation(shortest_crop=1.5, longest_crop=30)
-WITHIN_SESSIONS = replace(ACROSS_SESSIONS, augment_share=0.5)
+TEST_SECONDS = (1.5, 30)  # Tests of many lengths teach the calibration what length is worth.
 
 Trial = tuple[str, str, bool]
 
@@ -33,17 +31,17 @@ class HeldOut(NamedTuple):
 
 
 def hold_out(pool: Selection, folds: int, seed: int, has_audio: bool) -> HeldOut:
-    """Where all the systems hear audio, the tests are cut and perturbed copies of the utterances."""
+    """Where all the systems hear audio, the tests are cut copies of the utterances."""
     part = pool.part
     speakers = pool.grouped(part.speaker_of)
     sessions = {
         speaker: list(Selection(part, keys).grouped(part.session_of).values()) for speaker, keys in speakers.items()
     }
     usable = {speaker: groups for speaker, groups in sessions.items() if len(groups) > 1}
-    notices, perturbation = [], ACROSS_SESSIONS
+    notices, changes = [], ["none"]
     if not part.facts["has_sessions"] or len(usable) < FEWEST_WITH_SESSIONS:
         usable = {speaker: _halves(keys) for speaker, keys in speakers.items() if len(keys) > 1}
-        perturbation = WITHIN_SESSIONS
+        changes.append("session")
         notices.append(
             "Too few training speakers are known to have two sessions (train/utt2session), "
             "so calibration has to guess how much a new session changes a voice."
@@ -65,7 +63,9 @@ def hold_out(pool: Selection, folds: int, seed: int, has_audio: bool) -> HeldOut
     own_keys = ([key for keys in usable[speaker] for key in keys] for members in held for speaker in members)
     tests = pool.only(key for keys in own_keys for key in shuffled(keys, seed)[:TESTS_EACH])
     if has_audio:
-        tests = tests.copied("held_out", perturbation)
+        lots = random.Random(seed)
+        copies = {key: Copy(key, random_length(lots), lots.choice(changes), n) for n, key in enumerate(tests.keys)}
+        tests = everything(CopiedPart("held_out", part, copies))
 
     partitions, trials = [], []
     for number, members in enumerate(held, 1):
@@ -75,6 +75,11 @@ def hold_out(pool: Selection, folds: int, seed: int, has_audio: bool) -> HeldOut
     if spare:
         notices.append(f"{len(held[0])} training speakers are held out for calibration.")
     return HeldOut(partitions[0].train or pool if spare else pool, partitions, trials, notices)
+
+
+def random_length(lots: random.Random) -> float:
+    shortest, longest = TEST_SECONDS
+    return round(shortest * (longest / shortest) ** lots.random(), 2)
 
 
 def _halves(keys: list[str]) -> list[list[str]]:

@@ -16,11 +16,16 @@ from eigenvox.sizes import Cost
 # Each stage's title, and the kinds of output that it makes, by the folder of the experiment that holds them.
 STAGES = {
     "checked data": {"checked": "checked"},
-    "features, phones": {"features": "features", "phones": "phones", "embeddings": "imported probe embeddings"},
+    "features, phones": {
+        "copies": "copies",
+        "features": "nonspeech features",
+        "phones": "phones",
+        "embeddings": "imported probe embeddings",
+    },
     "UBM": {"ubm": "ubm"},
     "statistics": {"stats": "stats phone_stats"},
     "subspaces": {"subspaces": "ppca fa phone speaker channel diagonal"},
-    "vectors, models": {"vectors": "ivectors speakers backend vectors"},
+    "vectors, models": {"vectors": "ivectors speakers backend vectors channel_space"},
     "scores": {"scoring": "scores speech calibration final published"},
     "results, report": {"analysis": "correlations angles model report"},
 }

@@ -5,12 +5,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 from eigenvox.errors import EigenvoxError, listing
 from eigenvox.io.text import invert, read_table
+from eigenvox.recipe.copies import CopiedPart, Copy
 from eigenvox.recipe.corpus import Corpus, Part
-from eigenvox.settings import POOLED, Perturbation
+from eigenvox.settings import POOLED
 
 FEWEST_SPEAKERS_OF_A_GENDER = 3
 
@@ -18,24 +19,10 @@ Groups = dict[str, list[str]]
 Item = TypeVar("Item")
 
 
-class Copies(NamedTuple):
-    label: str
-    perturbation: Perturbation
-    of: "Selection"  # all that are made, of which a fold or a gender uses some
-
-
 @dataclass(frozen=True, eq=False)
 class Selection:
     part: Part
     keys: Sequence[str]
-    copies: Copies | None = None  # where perturbed copies stand for the utterances
-
-    @property
-    def label(self) -> str:
-        return self.copies.label if self.copies else self.part.label
-
-    def copied(self, label: str, perturbation: Perturbation) -> "Selection":
-        return replace(self, copies=Copies(label, perturbation, self))
 
     @cached_property
     def weights(self) -> dict[str, float]:
@@ -133,8 +120,8 @@ def augmented(part: Part, seconds: float, seed: int) -> Selection:
     whole = everything(part)
     speakers = whole.grouped({key: part.speaker_of.get(key, key) for key in whole.keys}).values()
     keys = [key for keys in speakers for key in part.up_to(seconds, shuffled(keys, seed))]
-    chosen = whole.only(keys if seconds and part.has("wav.scp") else ())
-    return chosen.copied("augmented", Perturbation(seconds, seconds, augment_share=1))
+    copies = {key: Copy(key, seconds, "session", number) for number, key in enumerate(keys)}
+    return everything(CopiedPart("augmented", part, copies if seconds and part.has("wav.scp") else {}))
 
 
 def shuffled(items: Iterable[Item], seed: int) -> list[Item]:

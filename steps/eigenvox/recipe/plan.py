@@ -11,19 +11,26 @@ from typing import Any, NamedTuple
 from eigenvox import sizes
 from eigenvox.errors import EigenvoxError, listing
 from eigenvox.io.manifest import CALIBRATION
+from eigenvox.io.trials import read_trials
 from eigenvox.recipe.chain import Chain
 from eigenvox.recipe.config import items, spelt, stored_settings
 from eigenvox.recipe.corpus import Corpus
-from eigenvox.recipe.heldout import hold_out
+from eigenvox.recipe.heldout import Trial, hold_out
 from eigenvox.recipe.outputs import Output, Outputs, Text
-from eigenvox.recipe.partitions import Partition, evaluation, everything
+from eigenvox.recipe.partitions import Groups, Partition, evaluation, everything
+from eigenvox.recipe.simulation import examples, simulate
 from eigenvox.settings import FINAL, POOLED, RunSettings, ScoreSettings, SystemSettings, values_of
 from eigenvox.sizes import Cost
 from eigenvox.systems import system_for
+from eigenvox.systems.base import CHANNEL_SPACE
 from eigenvox.systems.jfa import SUBSPACES
 from eigenvox.trained import TrainedModel
 
 VECTOR_KINDS = {("fa", "fa"): "fa", ("ppca", "ppca_map"): "ppca", ("ppca", "ppca_ml"): "ppca", ("ppca", "fa"): "hybrid"}
+UNPROTECTED = (
+    "The calibration has no channel protection, so it may accept strangers where both sides share a line or a room. "
+    "That needs --channel-draws above 0, and systems that hear audio: method=extractor in place of method=embeddings."
+)
 
 
 class Protocol(NamedTuple):
@@ -33,6 +40,7 @@ class Protocol(NamedTuple):
     partitions: list[Partition]
     trials: Path | Text
     size: int
+    channels: Text | None = None  # the simulated channel of each model and test that came through one
 
 
 class Plan:
@@ -49,17 +57,24 @@ class Plan:
         self.run, self.systems, self.final, self.corpus, self.model = run, systems, final, corpora[0], model
         self.outputs, self.notices = Outputs(), list[str]()
         pool = train = None if model else everything(self.corpus.parts["train"])
-        held_out = None
+        seed, held_out = systems[final[0]].seed, None
+        has_audio = all(system_for(systems[name]).hears_audio for name in final) and all(
+            part.has("wav.scp") for corpus in corpora for part in corpus.parts.values()
+        )
         if run.dev:
             _require_apart(corpora[1], self.corpus)
             held_out = _protocol_of(corpora[1], evaluation(corpora[1], pool, train, "dev"), "dev_")
         elif pool and run.calibrate:
-            has_audio = pool.part.has("wav.scp") and all(system_for(systems[name]).hears_audio for name in final)
-            train, folds, trials, self.notices = hold_out(
-                pool, run.calibration_folds, systems[final[0]].seed, has_audio
+            train, folds, trials, self.notices = hold_out(pool, run.calibration_folds, seed, has_audio)
+            held_out = Protocol("held_out_", folds, _listed(trials), len(trials))
+        self.examples = None
+        if held_out and has_audio and run.channel_draws and (train or (model and model.is_protected)):
+            held_out = _with_channels(
+                held_out, trials if not run.dev else _trials_of(held_out), run.channel_draws, seed
             )
-            lines = (f"{model} {test} {'target' if same else 'nontarget'}\n" for model, test, same in trials)
-            held_out = Protocol("held_out_", folds, Text("".join(lines)), len(trials))
+            self.examples = examples(train, run.channel_draws, seed) if train and held_out.channels else None
+        if held_out and not held_out.channels:
+            self.notices.append(UNPROTECTED)
 
         protocol = _protocol_of(self.corpus, evaluation(self.corpus, pool, train), "")
         self.chains: dict[str, list[Chain]] = {}
@@ -68,10 +83,12 @@ class Plan:
         self.calibration: Output | Path | None = model.directory / CALIBRATION if model and model.calibration else None
         if held_out:
             scores = [self._scores(name, held_out, self._chains(name, held_out)) for name in final]
-            self.calibration = self._fusion("calibration", held_out, scores)
+            left_out = [number for number, name in enumerate(final, 1) if not systems[name].in_clean_fusion]
+            options: dict[str, Any] = {"not_in_clean_fusion": ",".join(map(str, left_out))} if left_out else {}
+            self.calibration = self._fusion("calibration", held_out, scores, options, channels=held_out.channels)
         if self.calibration:
             self.scores[FINAL] = self._fusion(
-                FINAL, protocol, [self.scores[name] for name in final], calibration=self.calibration
+                FINAL, protocol, [self.scores[name] for name in final], {}, calibration=self.calibration
             )
         else:
             self.scores[FINAL] = self.scores[final[0]]
@@ -92,6 +109,7 @@ class Plan:
         }
         inputs: dict[str, Any] = {
             "run": Text(json.dumps(description | ({} if self.calibration else {"final": self.final[0]}), indent=1)),
+            "calibration": self.calibration if isinstance(self.calibration, Output) else None,
             "tables": list(map(Path, items(self.run.tables))),
             "scores": [
                 *(self.run.exp / "scores" / name for name in self.scores),
@@ -130,6 +148,7 @@ class Plan:
                 own,
                 model.parts(name, own.gender) if model else None,
                 mains.get(own.gender),
+                self.examples if name in self.final else None,
             )
             for own in partitions
         ]
@@ -138,6 +157,8 @@ class Plan:
         inputs = {
             "cohort_models": [chain.parts.get("cohort_models") for chain in chains],
             "cohort_tests": [chain.parts.get("cohort_tests") for chain in chains],
+            "channel_space": [chain.parts.get(CHANNEL_SPACE) for chain in chains],
+            "backend": [chain.parts.get("backend") for chain in chains if CHANNEL_SPACE in chain.parts],
             "models": [chain.vectors("models", chain.partition.enroll, chain.partition.models) for chain in chains],
             "tests": [chain.vectors("tests", chain.partition.test) for chain in chains],
             "trials": protocol.trials,
@@ -149,18 +170,20 @@ class Plan:
 
     def _speech(self, protocol: Protocol) -> Output:
         """The seconds of speech of each model and test, as the first of the final systems finds them."""
-        chain = self._chains(self.final[0], protocol)[0]
+        chains = self._chains(self.final[0], protocol)
         inputs = {
             "spk2utt": Text.table({name: keys for own in protocol.partitions for name, keys in own.models.items()}),
             "list": Text.keys(key for own in protocol.partitions for key in own.test.keys),
-            "enroll": chain.speech(chain.partition.enroll),
-            "test": chain.speech(chain.partition.test),
+            "enroll": list(dict.fromkeys(chain.speech(chain.partition.enroll) for chain in chains)),
+            "test": list(dict.fromkeys(chain.speech(chain.partition.test) for chain in chains)),
         }
-        return self._add("speech", {"frame_shift": chain.settings.frame_shift}, None, protocol.label, **inputs)
+        return self._add("speech", {"frame_shift": chains[0].settings.frame_shift}, None, protocol.label, **inputs)
 
-    def _fusion(self, kind: str, protocol: Protocol, scores: list[Output], **inputs: Any) -> Output:
-        cost = sizes.fusion(len(scores), protocol.size)
-        return self._add(kind, {}, cost, trials=protocol.trials, speech=self._speech(protocol), scores=scores, **inputs)
+    def _fusion(
+        self, kind: str, protocol: Protocol, scores: list[Output], options: dict[str, Any], **inputs: Any
+    ) -> Output:
+        cost, speech = sizes.fusion(len(scores), protocol.size), self._speech(protocol)
+        return self._add(kind, options, cost, trials=protocol.trials, speech=speech, scores=scores, **inputs)
 
     def _model(self) -> Output:
         parts = {
@@ -183,6 +206,27 @@ class Plan:
 
 def _protocol_of(corpus: Corpus, partition: Partition, label: str) -> Protocol:
     return Protocol(label, [partition], corpus.directory / "trials", corpus.summary["trials"])
+
+
+def _with_channels(clean: Protocol, trials: list[Trial], draws: int, seed: int) -> Protocol:
+    targets: Groups = {}
+    for model, test, is_target in trials:
+        if is_target:
+            targets.setdefault(model, []).append(test)
+    partitions, more, channel_of = simulate(clean.partitions, targets, draws, seed)
+    channels = Text.table({name: [str(number)] for name, number in channel_of.items()}) or None
+    return Protocol(clean.label, clean.partitions + partitions, _listed(trials + more), len(trials + more), channels)
+
+
+def _trials_of(protocol: Protocol) -> list[Trial]:
+    listed = read_trials(Path(protocol.trials))
+    assert listed.is_target is not None
+    rows = zip(listed.model_index.tolist(), listed.test_index.tolist(), listed.is_target.tolist(), strict=True)
+    return [(listed.models[model], listed.tests[test], is_target) for model, test, is_target in rows]
+
+
+def _listed(trials: list[Trial]) -> Text:
+    return Text("".join(f"{model} {test} {'target' if same else 'nontarget'}\n" for model, test, same in trials))
 
 
 def _correlations(chains: list[Chain]) -> Iterator[tuple[str, Output]]:

@@ -51,9 +51,8 @@ def why_not_reproduced(
     try:
         gender = enroll.gender_of.get(name, POOLED)
         enrolled = model.pool([_hear(model, enroll, key, gender, channel) for key in corpus.models[name]], gender)
-        vector, seconds = model.model_vector(enrolled, gender)[None], np.array([enrolled.speech_seconds])
         tests = [_hear(model, test, key, gender, channel) for key in wanted]
-        given = dict(zip(wanted, model.scores(vector, seconds, tests, gender)[0], strict=True))
+        given = dict(zip(wanted, model.judge(model.enroll([enrolled], gender), tests, gender).scores[0], strict=True))
     except (EigenvoxError, ValueError) as error:  # as when a changed pipeline gives its parts other dimensions
         return f"its parts do not fit together ({error})"
     worst = max(wanted, key=lambda key: abs(given[key] - wanted[key]))

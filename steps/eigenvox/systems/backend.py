@@ -17,6 +17,10 @@ class BackendSystem(System):
     def vector_roles(self, for_models: bool) -> list[str]:
         return ["backend"]
 
+    @cached_property
+    def vector_dim(self) -> int:
+        return self.backend.tests(self.backend.mean[None]).shape[1]
+
     def models(self, speakers: Grouped) -> Iterator[tuple[str, Array]]:
         for speaker, vectors in speakers:
             yield speaker, self.backend.models([np.stack(list(vectors))])[0]

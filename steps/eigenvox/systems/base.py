@@ -13,6 +13,8 @@ from typing import Any, ClassVar, NamedTuple, TypeVar
 import numpy as np
 
 from eigenvox.arrays import Array, Samples
+from eigenvox.backend.channel_space import ChannelSpace, unit_vectors
+from eigenvox.backend.embedding import Backend
 from eigenvox.backend.scoring import Cohort
 from eigenvox.frontend.pipeline import FrontEnd
 from eigenvox.io.embeddings import read_cohort
@@ -20,9 +22,10 @@ from eigenvox.io.manifest import MODEL, SPEAKERS, VECTORS
 from eigenvox.io.models import Origin, load_model
 from eigenvox.io.statistics import checked_frames
 from eigenvox.models.gmm import Gmm
-from eigenvox.settings import FeatureSettings, StatsSettings, SystemSettings, UbmTrainingSettings
+from eigenvox.settings import FeatureSettings, SpeechOnlySettings, StatsSettings, SystemSettings, UbmTrainingSettings
 
 COHORT = ("cohort_models", "cohort_tests")
+CHANNEL_SPACE = "channel_space"
 
 Part = TypeVar("Part")
 Extractor = Path | Callable[[Array, int], Any]  # embed(samples, rate), or the file that defines it
@@ -77,6 +80,11 @@ class System(ABC):
     def uses_phones(self) -> bool:
         return False
 
+    @property
+    @abstractmethod
+    def vector_dim(self) -> int:
+        """The length of a model vector or a test vector."""
+
     @abstractmethod
     def hear(self, samples: Samples) -> Heard:
         """From audio at the system's sample rate."""
@@ -104,6 +112,19 @@ class System(ABC):
         models, tests = (self.parts[role] for role in COHORT)
         return read_cohort(f"ark:{models / VECTORS}", f"ark:{tests / VECTORS}", tests / SPEAKERS)
 
+    @cached_property
+    def channel_space(self) -> ChannelSpace | None:
+        """Only a system whose calibration withstands shared channels has one."""
+        return self.load(CHANNEL_SPACE, ChannelSpace) if CHANNEL_SPACE in self.parts else None
+
+    @cached_property
+    def backend(self) -> Backend | None:
+        return None
+
+    def unit_vectors(self, vectors: Array, are_models: bool) -> Array:
+        """Model vectors or test vectors, as the channel space takes them."""
+        return unit_vectors(vectors, self.backend, are_models)
+
     def expect(self, origin: Origin, table: str) -> None:
         """Refuse any part that was trained on other features or models than this table was made with."""
         self._table = origin, table
@@ -121,7 +142,12 @@ class System(ABC):
 class UbmSystem(System):
     """A system that starts from the Baum-Welch statistics of MFCCs."""
 
-    setting_groups: ClassVar[tuple[type, ...]] = (FeatureSettings, UbmTrainingSettings, StatsSettings)
+    setting_groups: ClassVar[tuple[type, ...]] = (
+        SpeechOnlySettings,
+        FeatureSettings,
+        UbmTrainingSettings,
+        StatsSettings,
+    )
 
     def hear(self, samples: Samples) -> Heard:
         stats, frames = np.zeros((), np.float32), 0

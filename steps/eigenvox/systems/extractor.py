@@ -16,8 +16,9 @@ import numpy as np
 
 from eigenvox.arrays import Array, Samples
 from eigenvox.errors import EigenvoxError
+from eigenvox.frontend.nonspeech import Muted
 from eigenvox.frontend.pipeline import FrontEnd
-from eigenvox.settings import BackendSettings, ExtractorSettings, FeatureSettings
+from eigenvox.settings import BackendSettings, ExtractorSettings, FeatureSettings, SpeechOnlySettings
 from eigenvox.systems.base import Extractor, Heard
 from eigenvox.systems.embeddings import EmbeddingSystem
 
@@ -54,7 +55,7 @@ class Probe:
 
 
 class ExtractorSystem(EmbeddingSystem):
-    setting_groups = (ExtractorSettings, FeatureSettings, BackendSettings)
+    setting_groups = (ExtractorSettings, SpeechOnlySettings, FeatureSettings, BackendSettings)
     hears_audio = True
 
     @property
@@ -64,7 +65,11 @@ class ExtractorSystem(EmbeddingSystem):
     def hear(self, samples: Samples) -> Heard:
         """Our own detector finds the speech, since an extractor gives some vector even for silence."""
         extractor, frames = self.extractor, len(self._front_end(samples).frames)
-        embedding = embed(extractor, samples[:], self.settings.sample_rate) if frames else np.empty(0, np.float32)
+        embedding = (
+            embed(extractor, samples.rest() if isinstance(samples, Muted) else samples[:], self.settings.sample_rate)
+            if frames
+            else np.empty(0, np.float32)
+        )
         return Heard(embedding, frames * self.settings.frame_shift / 1000)
 
     @cached_property

@@ -59,6 +59,10 @@ class JfaSystem(UbmSystem):
     def uses_phones(self) -> bool:
         return any("phone" in (role, *self.removed_before(role)) for role in self.vector_roles(for_models=True))
 
+    @property
+    def vector_dim(self) -> int:
+        return self.ubm.means.size
+
     def models(self, speakers: Grouped) -> Iterator[tuple[str, Array]]:
         for names, batch in batches((speaker, reduce(np.add, stats)) for speaker, stats in speakers):
             yield from zip(names, self._jfa.models(batch), strict=True)

@@ -1,0 +1,58 @@
+#!/usr/bin/env python3
+"""Write copies of utterances as WAV files: cut short, or through a simulated channel."""
+
+import bootstrap
+
+import zlib
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+import soundfile
+
+from eigenvox import log
+from eigenvox.cli import run
+from eigenvox.errors import unreadable
+from eigenvox.frontend.channels import Channel
+from eigenvox.io.alignments import read_alignments
+from eigenvox.io.audio import stream_utterances
+from eigenvox.io.text import invert, read_groups, write_table
+from eigenvox.options import Range
+
+LOUDEST = 32767
+
+
+def main(
+    copies: Annotated[Path, "lines of `copy utterance seconds none|channel|session number`"],
+    wav_scp: Annotated[Path, "recordings: paths, or commands that end in |"],
+    copied_scp: Annotated[Path, "the wav.scp to write; the files go into a folder beside it"],
+    *,
+    segments: Annotated[Path | None, "utterances within the recordings"] = None,
+    channel: Annotated[int, "the audio channel, from 1, where segments names none"] = 0,
+    sample_rate: Annotated[int, "of the copies, in Hz", Range(1)] = 16000,
+    speech_marks: Annotated[Path | None, "a CTM by utterance; only what it marks is copied"] = None,
+    cache: Annotated[Path | None, "keep decoded audio in this directory, for other steps"] = None,
+) -> None:
+    wanted, marks = read_groups(copies), read_alignments(speech_marks) if speech_marks else {}
+    copies_of = invert({key: source for key, (source, *_) in wanted.items()})
+    folder, faults, paths = copied_scp.resolve().with_suffix(""), list[str](), dict[str, Path]()
+    folder.mkdir(exist_ok=True)
+    for source, utterance in log.progress(stream_utterances(wav_scp, segments, sample_rate, channel, faults, cache)):
+        for key in copies_of[source]:
+            _, seconds, change, number = wanted[key]
+            length = round(float(seconds) * sample_rate)
+            spans = [(round(own.start * sample_rate), round(own.end * sample_rate)) for own in marks.get(source, ())]
+            samples = np.concatenate([utterance[start:end] for start, end in spans or [(0, length)]])[:length]
+            if change != "none":
+                take = np.random.default_rng(zlib.crc32(key.encode()))
+                samples = Channel(int(number), is_mild=change == "session")(samples, sample_rate, take)
+            paths[key] = folder / f"{len(paths)}.wav"
+            scaled = samples * (LOUDEST / (np.abs(samples).max(initial=0) or 1))
+            soundfile.write(paths[key], scaled.round().astype(np.int16), sample_rate)
+    if faults:
+        raise unreadable(faults)
+    write_table(copied_scp, paths)
+
+
+if __name__ == "__main__":
+    run(main)
