@@ -7,7 +7,7 @@ from eigenvox.options import options_of, spell
 SECTIONS = {
     "The run": [groups.RunSettings],
     "A system's design and data": [groups.DesignSettings],
-    "Front end": [groups.FeatureSettings],
+    "Front end": [groups.FeatureSettings, groups.SpeechOnlySettings],
     "UBM and statistics": [groups.UbmTrainingSettings, groups.StatsSettings],
     "I-vectors": [groups.DictionarySettings, groups.EncodingSettings, groups.BackendSettings],
     "JFA": [groups.JfaTrainingSettings, groups.JfaSettings],

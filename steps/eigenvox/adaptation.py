@@ -7,6 +7,7 @@ out what the recordings have in common.
 import tempfile
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
@@ -27,10 +28,9 @@ from eigenvox.trained import Recording, TrainedModel
 
 FEWEST_RECORDINGS, ENOUGH_RECORDINGS = 30, 100
 MOST_RECORDINGS = 200  # More would make the model larger and slower, and hardly better.
-LEAST_SECONDS = 2  # of speech in a recording
-OPENING_SECONDS = 4
+LEAST_SECONDS = 1  # of speech in a recording
+PART_SECONDS = 4
 FEWEST_VOICES = 10
-ALIKE = 3.5  # robust standard deviations above the usual similarity, from which two recordings count as one voice
 CHANGES = {
     "backend": "PLDA is centred on the site, and widened where the site varies more than training did.",
     COHORT[0]: "Scores are normalised against the site's recordings.",
@@ -54,6 +54,8 @@ class Adapted(NamedTuple):
 class _Site(NamedTuple):
     recordings: list[Recording]
     openings: list[Recording]
+    middles: list[Recording]
+    endings: list[Recording]
 
 
 def adapt(model: TrainedModel, new_model: Path, audio: Iterable[SamplesAt]) -> Adapted:
@@ -69,11 +71,11 @@ def adapt(model: TrainedModel, new_model: Path, audio: Iterable[SamplesAt]) -> A
             f"adaptation needs {FEWEST_RECORDINGS} recordings with {LEAST_SECONDS} s of speech or more, and only "
             f"{count} of the {given} have that. Give about {ENOUGH_RECORDINGS}, of as many people as you can."
         )
-    if (voices := _count_voices(model, sites[first].recordings, first)) < FEWEST_VOICES:
+    if (voices := _count_voices(model, sites[first], first)) < FEWEST_VOICES:
         raise EigenvoxError(
             f"the {count} recordings are too alike: they sound like about {voices} "
             f"{'person' if voices == 1 else 'people'}, whose voices would be taken for the site's channel. "
-            f"Give recordings of {2 * FEWEST_VOICES} people or more."
+            f"Give recordings of 20 people or more."
         )
     new_model.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(".partial", f".{new_model.name}.", new_model.parent) as scratch:
@@ -98,19 +100,45 @@ def spread_over(items: Sequence[Item]) -> list[Item]:
 
 def _hear(model: TrainedModel, audio: Iterable[SamplesAt]) -> tuple[dict[str, _Site], int]:
     """Genders are not known, so each gender's models hear every recording. Also counts the recordings given."""
-    sites, given = {gender: _Site([], []) for gender in model.genders}, 0
-    for given, samples_at in enumerate(audio, 1):  # noqa: B007
+    sites, given = {gender: _Site([], [], [], []) for gender in model.genders}, 0
+    for samples_at in audio:
+        given += 1
         for gender, site in sites.items():
-            if (whole := model.hear(samples_at, gender)).speech_seconds >= LEAST_SECONDS:
-                opening = model.hear(lambda rate, at=samples_at: at(rate)[: OPENING_SECONDS * rate], gender)  # type: ignore[misc]
-                site.recordings.append(whole)
-                site.openings.append(opening if opening.speech_seconds else whole)
+            whole = model.hear(samples_at, gender)
+            if whole.speech_seconds >= LEAST_SECONDS:
+                parts = [model.hear(partial(_part, samples_at, number), gender) for number in range(3)]
+                for heard, own in zip(site, (whole, *parts), strict=True):
+                    heard.append(own if own.speech_seconds else whole)
     return sites, given
 
 
-def _count_voices(model: TrainedModel, recordings: Sequence[Recording], gender: str) -> int:
-    """The effective number of voices: a recording that sounds like n - 1 others counts for one part in n."""
-    return len(recordings)
+def _part(samples_at: SamplesAt, number: int, rate: int) -> Array:
+    """The opening, the middle or the ending."""
+    samples = samples_at(rate)
+    length = min(PART_SECONDS * rate, len(samples) // 3)
+    start = number * (len(samples) - length) // 2
+    return samples[start : start + length]
+
+
+def _count_voices(model: TrainedModel, site: _Site, gender: str) -> int:
+    products = 0
+    for number, system in enumerate(model.systems(gender)):
+        middles, endings = (
+            _directions(system, [own.observations[number][0] for own in heard])
+            for heard in (site.middles, site.endings)
+        )
+        products += (middles - middles.mean(axis=0)) @ (endings - endings.mean(axis=0)).T
+    return count_voices(np.asarray(products))
+
+
+def count_voices(products: Array) -> int:
+    """About how many voices there are, from the products of the recordings' centred middles and endings.
+
+    The two parts of a recording share the voice and not the words, so the noise cancels and leaves the voices' rank.
+    """
+    chance = 3 * np.mean(np.square(products)) / len(products)  # what noise alone could add to the denominator
+    rank = max(products.diagonal().mean(), 0) ** 2 / max(np.mean(products * products.T), chance, 1e-20)
+    return 1 + round(rank)
 
 
 def _write(model: TrainedModel, sites: dict[str, _Site], directory: Path) -> list[str]:
@@ -118,7 +146,7 @@ def _write(model: TrainedModel, sites: dict[str, _Site], directory: Path) -> lis
     changes: dict[str, None] = {}
     for gender, site in sites.items():
         for number, (name, system) in enumerate(zip(model.settings, model.systems(gender), strict=True)):
-            recordings, openings = ([own.observations[number][0] for own in heard] for heard in site)
+            recordings, openings = ([own.observations[number][0] for own in heard] for heard in site[:2])
             fresh = {role: directory / f"{name}-{gender}-site_{role}" for role in system.parts}
             made = _adapt_system(system, recordings, openings, fresh)
             changes |= dict.fromkeys(CHANGES[role] for role in made if role in CHANGES)
@@ -158,11 +186,14 @@ def _adapt_system(
                     write(key, vector.astype(np.float32))
             write_table(made[role] / SPEAKERS, {key: key for key in vectors})
     if space := system.channel_space:
-        sides = (tests, _test_vectors(system, openings))
-        directions = (system.unit_vectors(np.stack(list(own.values())), are_models=False) for own in sides)
+        directions = _directions(system, recordings), _directions(system, openings)
         save_model(folders[CHANNEL_SPACE] / MODEL, space.adapted(*directions), {})
         made[CHANNEL_SPACE] = folders[CHANNEL_SPACE]
     return made
+
+
+def _directions(system: System, observations: list[Array]) -> Array:
+    return system.unit_vectors(np.stack(list(_test_vectors(system, observations).values())), are_models=False)
 
 
 def _test_vectors(system: System, observations: list[Array]) -> dict[str, Array]:

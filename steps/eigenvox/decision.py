@@ -20,7 +20,7 @@ RETRAIN = "This model has no channel protection. Train it again with ./run.sh to
 SHARED = f"Both recordings seem to share a line or a room, so the model is more cautious. {ADAPT}"
 UNFAMILIAR = f"Both recordings share a line or a room unlike any that the model has met. {ADAPT}"
 OFF_SITE = "Both recordings share something that the site's recordings lack. Use the model as it was before adaptation."
-UNPROTECTED = f"The two recordings may agree through a shared line or room, and not through the voice. {RETRAIN}"
+FLAWED = f"The recording is {{}}, which can make strangers sound alike. {RETRAIN} Or run `eigenvox adapt`."
 NOT_SPEECH = f"The recording holds tones, music or pulsing noise, which this model takes for speech. {RETRAIN}"
 
 

@@ -244,6 +244,9 @@ class DesignSettings(MethodSettings, Seeded):
     ] = True
     test_seconds: Annotated[float, "keep only this much of each test's speech; 0 is all", Range(0)] = 0
     max_subspace_utts: Annotated[int, "subspaces train on at most this many utterances", Range(2)] = 100_000
+    ubm_speaker_seconds: Annotated[
+        float, "the UBM trains on about this much of each speaker at most; 0 is all", Range(0)
+    ] = 0
     ubm_list: Annotated[Path | None, "a list of the utterances or speakers that train the UBM"] = None
     subspace_list: Annotated[Path | None, "the same for T, V, U, P and D"] = None
     backend_list: Annotated[Path | None, "the same for the back end"] = None

@@ -13,6 +13,7 @@ from eigenvox.backend.channel_calibration import ChannelCalibration
 from eigenvox.backend.channel_space import Witness
 from eigenvox.backend.scoring import REJECT_SCORE, Scorer, apart_from_rejection
 from eigenvox.errors import EigenvoxError
+from eigenvox.frontend.flaws import flaw_of
 from eigenvox.frontend.nonspeech import find_nonspeech, muted, nonspeech_share
 from eigenvox.io.files import digest
 from eigenvox.io.manifest import CALIBRATION, Manifest
@@ -23,6 +24,8 @@ from eigenvox.systems import system_for
 from eigenvox.systems.base import Extractor, System
 
 MOST_NONSPEECH = 0.05  # of the loud frames, where the systems take it for speech
+FLAW_SECONDS = 60  # from the start of a recording
+LEAST_EXPLAINED = 0.45  # of two vectors' agreement must lie among the cohort's voices, where the audio has a flaw
 
 
 class Recording(NamedTuple):
@@ -45,7 +48,7 @@ class Judged(NamedTuple):
 
     scores: Array  # what scores/final would hold
     is_unfamiliar: Array  # The two share a channel through which the model cannot judge.
-    shares_a_channel: Array  # They share one that it withstands, at a cost in accuracy.
+    shares_a_channel: Array  # They seem to share one. Without channel protection, this says only that they may.
 
 
 class TrainedModel:
@@ -111,13 +114,14 @@ class TrainedModel:
         seconds = [own.speech_seconds for own in heard]
         return Recording([own.observation[None] for own in heard], seconds[0] if all(seconds) else 0)
 
-    def mistakes_for_speech(self, samples_at: Callable[[int], Samples]) -> bool:
-        """Whether the audio holds enough tones, music or pulsing noise to sway systems that do not skip them."""
-        if all(settings.speech_only for settings in self.settings.values()):
-            return False
-        settings = next(iter(self.settings.values()))
-        samples = samples_at(settings.sample_rate)
-        return nonspeech_share(samples, settings) > MOST_NONSPEECH
+    def flaws(self, samples_at: Callable[[int], Samples]) -> tuple[bool, str]:
+        """For a model with no channel protection: whether it takes other sounds for speech, and any other flaw."""
+        if self.is_protected or not self.calibration:
+            return False, ""
+        first = next(iter(self.settings.values()))
+        samples, skips = samples_at(first.sample_rate), all(own.speech_only for own in self.settings.values())
+        flaw = "" if self.manifest.adapted else flaw_of(samples[: FLAW_SECONDS * first.sample_rate], first.sample_rate)
+        return not skips and nonspeech_share(samples, first) > MOST_NONSPEECH, flaw
 
     def pool(self, recordings: Sequence[Recording], gender: str) -> Recording:
         """One speaker's recordings as one."""
@@ -156,7 +160,7 @@ class TrainedModel:
     def _judge(self, models: Enrolled, tests: Sequence[Recording], gender: str) -> Judged:
         """With a trial's figures in one row each."""
         rows, columns = np.indices((len(models.vectors), len(tests))).reshape(2, -1)
-        by_system, evidence = [], []
+        by_system, evidence, unexplained = [], [], np.ones(len(rows), bool)
         rest, _, sketches = models
         for number, system in enumerate(self.systems(gender)):
             made = system.tests((str(n), test.observations[number][0]) for n, test in enumerate(tests))
@@ -171,12 +175,14 @@ class TrainedModel:
             if space:
                 sketch, sketches = np.split(sketches, [space.sketch_length], axis=1)
                 evidence.append(Witness(space, system.backend, own, sketch)(vectors, rows, columns))
+            elif cohort and system.cohort_is_symmetric and not number:
+                unexplained = (cohort.explained(on_cohort, vectors) < LEAST_EXPLAINED * (own @ vectors.T)).ravel()
         scores, nothing = apart_from_rejection(np.column_stack(by_system)), np.zeros(len(rows), bool)
         if not (calibration := self.calibration):
             return Judged(scores[:, 0], nothing, nothing)
         seconds = models.speech_seconds[rows], np.array([test.speech_seconds for test in tests])[columns]
         amounts = np.add(*(speech_amount(own, calibration.half_worth_seconds) for own in seconds))
         if not isinstance(calibration, ChannelCalibration):
-            return Judged(calibration(scores, amounts), nothing, nothing)
+            return Judged(calibration(scores, amounts), nothing, unexplained)
         trials = scores, amounts, np.stack(evidence, axis=1)
         return Judged(calibration(*trials), calibration.is_unfamiliar(trials[2]), calibration.shares_a_channel(*trials))

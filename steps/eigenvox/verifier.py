@@ -12,13 +12,13 @@ import numpy as np
 from eigenvox.adaptation import Adapted, adapt, spread_over
 from eigenvox.arrays import Array, Samples
 from eigenvox.decision import (
+    FLAWED,
     LEAST_TEST_SECONDS,
     NOT_SPEECH,
     OFF_SITE,
     RETRAIN,
     SHARED,
     UNFAMILIAR,
-    UNPROTECTED,
     Threshold,
     Verdict,
     choose_threshold,
@@ -112,9 +112,9 @@ class Verifier:
             for gender, own in groups.items():
                 test = self.model.hear(sound.stored, gender)
                 judged = self.model.judge(self._enrolled(own.values(), gender), [test], gender)
-                is_swayed = not self.model.is_protected and self.model.mistakes_for_speech(sound.stored)
+                flaws = self.model.flaws(sound.stored)
                 for name, score, *signs in zip(own, *(matrix[:, 0].tolist() for matrix in judged), strict=True):
-                    verdicts[name] = Verdict(score, threshold, test.speech_seconds, *self._remarks(is_swayed, *signs))
+                    verdicts[name] = Verdict(score, threshold, test.speech_seconds, *self._remarks(*flaws, *signs))
         return dict(sorted(verdicts.items(), key=lambda item: -item[1].score))
 
     def find(
@@ -132,6 +132,7 @@ class Verifier:
             )
         models = {gender: self._enrolled(own.values(), gender) for gender, own in groups.items()}
         with open_audio(file, channel) as sound:
+            flaw = self.model.flaws(sound.stored)[1]
 
             def scores(spans: Sequence[tuple[float, float]]) -> Array:
                 rows = []
@@ -139,7 +140,8 @@ class Verifier:
                     tests = [self.model.hear(sound.part(*span), gender) for span in spans]
                     too_short = np.array([test.speech_seconds < LEAST_TEST_SECONDS for test in tests])
                     judged = self.model.judge(own, tests, gender)
-                    rows.append(np.where(too_short | judged.is_unfamiliar, np.nan, judged.scores))
+                    is_doubted = judged.is_unfamiliar | (judged.shares_a_channel & bool(flaw))
+                    rows.append(np.where(too_short | is_doubted, np.nan, judged.scores))
                 return np.vstack(rows)
 
             return find_turns(scores, [name for own in groups.values() for name in own], sound.seconds, threshold)
@@ -186,13 +188,14 @@ class Verifier:
             return enrolment.vector
         return self.model.model_vector(Recording(enrolment.observations, enrolment.speech_seconds), enrolment.gender)
 
-    def _remarks(self, is_swayed: bool, is_unfamiliar: bool, shares_a_channel: bool) -> tuple[str, str]:
+    def _remarks(self, is_swayed: bool, flaw: str, is_unfamiliar: bool, shares_a_channel: bool) -> tuple[str, str]:
         """A verdict's doubt and its advice."""
         if self.model.is_protected:
             doubt = OFF_SITE if self.manifest.adapted else UNFAMILIAR
             return (doubt, "") if is_unfamiliar else ("", SHARED * shares_a_channel)
-        doubt = NOT_SPEECH if is_swayed else UNPROTECTED * is_unfamiliar
-        return doubt, "" if doubt else RETRAIN
+        if is_swayed or (flaw and shares_a_channel):
+            return NOT_SPEECH if is_swayed else FLAWED.format(flaw), ""
+        return "", RETRAIN * bool(self.model.calibration)
 
     def _by_gender(self, enrolments: Mapping[str, Enrolment]) -> dict[str, dict[str, Enrolment]]:
         if not isinstance(enrolments, Mapping) or not enrolments:

@@ -30,7 +30,10 @@ def levelled(samples):
 def piped(command, recordings, _others):
     stream = np.concatenate([np.pad(levelled(samples), (0, GAP)) for samples in recordings]).clip(-1, 1)
     ends = np.cumsum([len(samples) + GAP for samples in recordings])
-    return [piece[: len(samples)] for piece, samples in zip(np.split(shell(command, stream), ends), recordings, strict=False)]
+    return [
+        piece[: len(samples)]
+        for piece, samples in zip(np.split(shell(command, stream), ends), recordings, strict=False)
+    ]
 
 
 def effect(effects):
@@ -65,7 +68,10 @@ def music(_others):
     plucks = (" ".join(f"pluck %{note}" for note in chord) for chord in chords)
     lengths = random.choice([0.25, 0.5, 0.5, 1], len(chords))
     return np.concatenate(
-        [shell(f"sox -R -r 48000 -c 4 -n {RAW} - synth {s} {notes} remix -") for s, notes in zip(lengths, plucks, strict=True)]
+        [
+            shell(f"sox -R -r 48000 -c 4 -n {RAW} - synth {s} {notes} remix -")
+            for s, notes in zip(lengths, plucks, strict=True)
+        ]
     )
 
 

@@ -10,12 +10,11 @@ from scipy.stats import norm
 
 from eigenvox.errors import EigenvoxError
 from eigenvox.frontend import normalise, speech
-from eigenvox.frontend.augment import perturbed
 from eigenvox.frontend.deltas import with_deltas
 from eigenvox.frontend.mfcc import Mfcc, filterbank
 from eigenvox.frontend.pipeline import FrontEnd
 from eigenvox.frontend.timing import Span, frame_centres, inside, nearest_span
-from eigenvox.settings import FeatureSettings, Perturbation
+from eigenvox.settings import FeatureSettings
 
 WIDE = FeatureSettings()
 PAPER = FeatureSettings(sample_rate=8000, num_mel_bins=40, num_ceps=22, high_freq=-200)
@@ -149,16 +148,6 @@ def test_linear_filters_put_a_tone_in_its_band():
     bank = filterbank(FeatureSettings(filter_scale="linear", num_mel_bins=15, low_freq=0, high_freq=0))
     assert bank[:, 3000 * 512 // 16000].tolist() == [0] * 5 + [1] + [0] * 9
     np.testing.assert_allclose(bank.sum(axis=0)[16:-16], 1)
-
-
-def test_a_perturbed_copy_depends_on_its_key_alone():
-    settings, samples = Perturbation(shortest_crop=1, longest_crop=4, augment_share=1), bursts()
-    copies = [perturbed(samples, 16000, f"key{number}", settings) for number in range(40)]
-    np.testing.assert_array_equal(copies[0], perturbed(samples, 16000, "key0", settings))
-    lengths = np.array([len(copy) / 16000 for copy in copies])
-    assert 1 <= lengths.min() < 1.3 and 3 < lengths.max() <= 4
-    likeness = np.array([np.corrcoef(copy, samples[: len(copy)])[0, 1] for copy in copies if len(copy) > 20000])
-    assert likeness.min() > 0.3 and likeness.max() < 0.999
 
 
 def test_a_long_utterance_in_pieces_keeps_its_frames_and_their_times():

@@ -3,6 +3,7 @@ import pytest
 from recipes import Tiny, make_voices
 
 SMALL = ["--num-gauss", 16, "--jfa-rank", 8, "--jfa-iters", 1, "--ubm-iters", 0, "--calibration-folds", 2]
+SMALL += ["--channel-draws", 24]
 
 
 @pytest.fixture(scope="session")

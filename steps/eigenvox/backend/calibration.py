@@ -95,7 +95,7 @@ def train_calibration(
     amounts = np.zeros(len(scores)) if amounts is None else amounts
     is_target = np.zeros(len(scores), bool) if is_target is None else is_target
     scores, amounts, is_target = scores[scored].astype(np.float64), amounts[scored], is_target[scored]
-    labels, shares = balanced(is_target)
+    shares = balanced(is_target)[1]
     fused = np.ones(scores.shape[1], bool) if is_fused is None else is_fused
 
     centres = shares @ scores
@@ -105,8 +105,13 @@ def train_calibration(
     systems = len(scales)
     penalty = np.diag([0] * systems + [TOWARD_ZERO, TOWARD_ZERO, 0])
     penalty[:systems, :systems] = TOWARD_EQUAL * (np.eye(systems) - np.outer(fused, fused) / fused.sum())
-    fitted = replace(unfitted, weights=logistic_regression(unfitted.inputs(scores, amounts), labels, shares, penalty))
+    fitted = replace(unfitted, weights=fit_ratios(unfitted.inputs(scores, amounts), is_target, penalty))
     return fitted.with_impostors([fitted(scores[~is_target], amounts[~is_target])])
+
+
+def fit_ratios(inputs: Array, is_target: Array, penalty: Array) -> Array:
+    """The weights that make log-likelihood ratios of the inputs."""
+    return logistic_regression(inputs, *balanced(is_target), penalty)
 
 
 def balanced(is_target: Array) -> tuple[Array, Array]:

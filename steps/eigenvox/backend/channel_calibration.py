@@ -18,7 +18,7 @@ from eigenvox.backend.calibration import (
     Calibration,
     balanced,
     has_speech,
-    logistic_regression,
+    fit_ratios,
     train_calibration,
 )
 from eigenvox.backend.channel_space import Evidence
@@ -31,7 +31,7 @@ class Condition(IntEnum):
     SHARED_NARROWBAND = 3  # where other systems deserve the weight
 
 
-CONDITION_PRIORS = np.array([0.4, 0.15, 0.3, 0.15])
+CONDITION_PRIORS = np.array([0.9, 0.05, 0.03, 0.02])
 FEWEST_TRIALS = 100  # of each label, for narrowband channels to have a regression of their own
 FAMILIAR_SHARE = 0.995  # of the simulated shared channels lie within the limit of what is judged
 MOST_AGREEMENT_AT_A_SITE = 1.2
@@ -71,7 +71,9 @@ class ChannelCalibration(Calibration):
 
     def shares_a_channel(self, scores: Array, amounts: Array, evidence: Array) -> Array:
         """Whether each trial's sides more likely than not share a channel that adaptation could remove."""
-        chances = np.exp(_log_chances(self._inputs(scores, amounts, evidence)[1] @ self.gate))
+        of_experts, of_gate = self._inputs(scores, amounts, evidence)
+        either = np.logaddexp(0, self._by_condition(scores, amounts, of_experts))
+        chances = np.exp(_log_chances(of_gate @ self.gate + either))
         return (chances[:, Condition.SHARED :].sum(axis=1) > 0.5) & (not self.is_adapted)
 
     def adapted(self) -> Self:
@@ -83,17 +85,19 @@ class ChannelCalibration(Calibration):
         """Only the slope and the offset are learnt, because one site's trials cannot teach the other conditions."""
         plain, scored = replace(self, slope=1.0, offset=0.0), has_speech(scores)
         inputs = np.column_stack([plain.odds(scores, amounts, evidence), np.ones(len(scores))])[scored]
-        slope, offset = logistic_regression(inputs, *balanced(is_target[scored]), np.zeros((2, 2))).tolist()
+        slope, offset = fit_ratios(inputs, is_target[scored], np.zeros((2, 2))).tolist()
         fitted = replace(self, slope=slope, offset=offset)
         return fitted.with_impostors([fitted(scores, amounts, evidence)[scored & ~is_target]])
 
     def _mixed(self, scores: Array, amounts: Array, evidence: Array) -> Array:
         of_experts, of_gate = self._inputs(scores, amounts, evidence)
-        odds = np.column_stack([super().odds(scores, amounts, None), of_experts @ self.experts])
-        target, impostor = (
-            np.logaddexp.reduce(of_gate @ self.gate - np.logaddexp(0, sign * odds), axis=1) for sign in (-1, 1)
-        )
-        return target - impostor
+        impostor = of_gate @ self.gate
+        target = impostor + self._by_condition(scores, amounts, of_experts)
+        return np.logaddexp.reduce(target, axis=1) - np.logaddexp.reduce(impostor, axis=1)
+
+    def _by_condition(self, scores: Array, amounts: Array, of_experts: Array) -> Array:
+        """Each condition's log ratio."""
+        return np.column_stack([super().odds(scores, amounts, None), of_experts @ self.experts])
 
     def _inputs(self, scores: Array, amounts: Array, evidence: Array) -> tuple[Array, Array]:
         """For the experts, and for the gate. Each starts with two columns for each system, and averages the rest."""
@@ -154,27 +158,31 @@ def train_channel_calibration(
     of_experts, of_gate = calibration._inputs(scores, amounts, evidence)
     penalty, systems = TOWARD_ZERO * np.diag(np.r_[np.ones(of_experts.shape[1] - 1), 0]), scores.shape[1]
     penalty[: 2 * systems, : 2 * systems] += TOWARD_EQUAL * np.kron(np.eye(2), np.eye(systems) - 1 / systems)
-    experts = [logistic_regression(of_experts[rows], *balanced(is_target[rows]), penalty) for rows in groups[1:]]
+    experts = [fit_ratios(of_experts[rows], is_target[rows], penalty) for rows in groups[1:]]
     of_site = calibration._site_inputs(scores[clean], amounts[clean], evidence[clean])
+    calibration = replace(calibration, experts=np.column_stack(experts))
+    either = np.logaddexp(0, calibration._by_condition(scores, amounts, of_experts))
     calibration = replace(
         calibration,
-        experts=np.column_stack(experts),
-        gate=_train_gate(of_gate, np.column_stack(groups), shares),
-        site_weights=logistic_regression(of_site, *balanced(is_target[clean]), TOWARD_ZERO * np.diag([0, 1, 1, 0])),
+        gate=_train_gate(of_gate, either, np.column_stack(groups), shares),
+        site_weights=fit_ratios(of_site, is_target[clean], TOWARD_ZERO * np.diag([0, 1, 1, 0])),
     )
     ratios = calibration(scores, amounts, evidence)
     return calibration.with_impostors([ratios[rows & ~is_target] for rows in groups])
 
 
-def _train_gate(inputs: Array, is_in: Array, shares: Array) -> Array:
-    """Multinomial logistic regression."""
+def _train_gate(inputs: Array, either: Array, is_in: Array, shares: Array) -> Array:
+    """Multinomial logistic regression. `either` turns an impostor's log weight into that of any speaker."""
     from scipy.optimize import minimize
 
     shape = inputs.shape[1], is_in.shape[1]
 
     def loss(values: Array) -> tuple[float, Array]:
         weights = values.reshape(shape)
-        logs, penalised = _log_chances(inputs @ weights), TOWARD_ZERO * np.vstack([weights[:-1], np.zeros(shape[1])])
+        logs, penalised = (
+            _log_chances(inputs @ weights + either),
+            TOWARD_ZERO * np.vstack([weights[:-1], np.zeros(shape[1])]),
+        )
         gradient = inputs.T @ (shares[:, None] * (np.exp(logs) - is_in)) + penalised
         return float(np.vdot(weights, penalised) / 2 - shares @ logs[is_in]), gradient.ravel()
 

@@ -27,6 +27,10 @@ class Cohort:
     def among(self) -> Array:
         return self.models @ self.tests.T
 
+    def explained(self, model_scores: Array, tests: Array) -> Array:
+        """The part of each model's product with each test that lies among the cohort's voices, if it is symmetric."""
+        return model_scores @ np.linalg.solve(self.among + 1e-4 * np.eye(len(self.among)), self.models @ tests.T)
+
 
 class Spread(NamedTuple):
     mean: Array

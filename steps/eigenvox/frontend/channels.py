@@ -17,13 +17,13 @@ from eigenvox.arrays import Array
 
 Stage = Callable[[Array, int, Generator, Generator], Array]
 
-STAGE_COUNT_CHANCES = {1: 0.5, 2: 0.35, 3: 0.15}
-SIGNAL_DECIBELS = (4, 25)  # above whatever is added to it
+STAGE_COUNT_CHANCES = {1: 0.7, 2: 0.25, 3: 0.05}
+TELEPHONE_EVERY = 4  # One channel in this many is a plain telephone line, the commonest of all.
+SIGNAL_DECIBELS = (5, 25)  # above whatever is added to it
 MICROPHONE_DECIBELS = 4  # the standard deviation of its gain at each knot
 KNOTS = np.r_[0, np.geomspace(0.015, 1, 9)]  # of a random frequency response, as shares of the Nyquist frequency
 RESPONSE_TAPS = 512
 BLOCK_SECONDS = 0.016
-TELEPHONE_TOP = (3200, 4000)  # the upper edge of a telephone line, in Hz
 
 
 @dataclass(frozen=True)
@@ -48,6 +48,8 @@ class Channel:
         lots = self._lots("stages")
         if self.is_mild:
             return [stage for stage, chance in MILD_CHANCES.items() if lots.random() < chance]
+        if self.is_narrowband:
+            return [codec, telephone] if lots.random() < 0.3 else [telephone]
         count = lots.choice(list(STAGE_COUNT_CHANCES), p=list(STAGE_COUNT_CHANCES.values()))
         shares = np.array(list(STAGES.values()))
         chosen = lots.choice(len(STAGES), count, replace=False, p=shares / shares.sum())
@@ -55,7 +57,7 @@ class Channel:
 
     @property
     def is_narrowband(self) -> bool:
-        return band in self.stages and _band_edges(self._lots(band.__name__))[1] <= TELEPHONE_TOP[1]
+        return not self.is_mild and self.number % TELEPHONE_EVERY == 0
 
     def _lots(self, purpose: str) -> Generator:
         return np.random.default_rng([self.number, zlib.crc32(purpose.encode())])
@@ -63,10 +65,10 @@ class Channel:
 
 def room(samples: Array, rate: int, channel: Generator, _: Generator) -> Array:
     """A direct sound, then a tail of noise that falls by 60 dB."""
-    length = round(rate * _log_uniform(channel, 0.15, 1.8))
+    length = round(rate * _log_uniform(channel, 0.15, 1.5))
     response = channel.standard_normal(length) * _gain(np.linspace(0, -60, length))
     response[: round(rate * channel.uniform(0.002, 0.03))] = 0
-    response *= _gain(channel.uniform(-12, 6)) / np.linalg.norm(response)
+    response *= _gain(channel.uniform(-12, 3)) / np.linalg.norm(response)
     response[0] = 1
     return _filtered(samples, response)
 
@@ -135,9 +137,17 @@ def codec(samples: Array, rate: int, channel: Generator, _: Generator) -> Array:
 
 
 def band(samples: Array, rate: int, channel: Generator, take: Generator) -> Array:
-    """Most often about the telephone's. What lies outside it is left to a faint hiss."""
-    low, high = _band_edges(channel)
-    hertz, order = np.fft.rfftfreq(RESPONSE_TAPS, 1 / rate) + 1, _log_uniform(channel, 4, 40)
+    return _between(channel.uniform(0, 600), channel.uniform(2500, 7500), samples, rate, channel, take)
+
+
+def telephone(samples: Array, rate: int, channel: Generator, take: Generator) -> Array:
+    low = channel.uniform(150, 350) if channel.random() < 0.7 else 0
+    return _between(low, channel.uniform(3300, 3950), samples, rate, channel, take)
+
+
+def _between(low: float, high: float, samples: Array, rate: int, channel: Generator, take: Generator) -> Array:
+    """What lies outside the band is left to a faint hiss."""
+    hertz, order = np.fft.rfftfreq(RESPONSE_TAPS, 1 / rate) + 1, _log_uniform(channel, 6, 60)
     gains = 1 / (1 + (low / hertz) ** (order / 2)) / (1 + (hertz / high) ** (2 * order))
     hiss = (take.random(len(samples), np.float32) - 0.5) * _log_uniform(channel, 1e-4, 2e-2)
     return _filtered(samples, _taps(gains)) + hiss
@@ -153,14 +163,9 @@ STAGES: dict[Stage, float] = {
     distortion: 1.5,
     gain_control: 1,
     codec: 1.5,
-    band: 3,
+    band: 1.2,
 }
 MILD_CHANCES: dict[Stage, float] = {room: 0.5, noise: 0.7}
-
-
-def _band_edges(channel: Generator) -> tuple[float, float]:
-    low = channel.choice([0, channel.uniform(100, 400), channel.uniform(200, 600)])
-    return low, channel.uniform(*TELEPHONE_TOP) if channel.random() < 0.65 else channel.uniform(2500, 7500)
 
 
 def _response(channel: Generator, decibels: float, tilt: float = 0) -> Array:

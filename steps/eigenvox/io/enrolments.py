@@ -50,7 +50,7 @@ class Enrolment:
     def observations(self) -> list[Array]:
         if self.observed is None or self.shapes is None:
             raise EigenvoxError(
-                "this enrolment has format 1, so it holds nothing of its recordings: enrol them all again with --replace"
+                "this enrolment has format 1, so it holds nothing of its recordings: enrol them all with --replace"
             )
         shapes = [tuple(filter(None, shape)) for shape in self.shapes.tolist()]
         pieces = np.split(self.observed, np.cumsum(list(map(math.prod, shapes)))[:-1])

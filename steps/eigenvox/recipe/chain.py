@@ -240,9 +240,11 @@ class Chain:
         return choose_cohort(self._train.listed(self.settings.cohort_list), self.settings)
 
     def _ubm(self) -> Output | Path:
-        if self.main:  # A UBM learns too little of any one speaker to flatter the held-out scores.
+        if self.main:  # Folds share the UBM, which learns little of any one speaker.
             return self.main.part("ubm")
         settings, selection = self.settings, self._train.listed(self.settings.ubm_list)
+        if settings.ubm_speaker_seconds:
+            selection = selection.of_each_speaker(settings.ubm_speaker_seconds, settings.seed)
         options = {"kaldi_ubm": settings.kaldi_ubm} if settings.kaldi_ubm else values_of(settings, UbmTrainingSettings)
         cost = sizes.ubm_growth(self.shape, settings.ubm_init_frames, settings.ubm_init_iters)
         return self.add("ubm", "", options, cost, features=self.features(selection), list=_listed(selection))

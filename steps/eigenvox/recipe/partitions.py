@@ -43,6 +43,11 @@ class Selection:
     def grouped(self, group_of: Mapping[str, str]) -> Groups:
         return invert({key: group_of[key] for key in self.keys if key in group_of})
 
+    def of_each_speaker(self, seconds: float, seed: int) -> "Selection":
+        """About this much of each."""
+        speakers = self.grouped({key: self.part.speaker_of.get(key, key) for key in self.keys}).values()
+        return self.only(key for keys in speakers for key in self.part.up_to(seconds, shuffled(keys, seed)))
+
     def listed(self, path: Path | None) -> "Selection":
         """The utterances that a list names, itself or through their speakers."""
         if not path:
@@ -117,9 +122,7 @@ def everything(part: Part) -> Selection:
 @cache
 def augmented(part: Part, seconds: float, seed: int) -> Selection:
     """Copies of about this much of each speaker's speech, as if from other sessions."""
-    whole = everything(part)
-    speakers = whole.grouped({key: part.speaker_of.get(key, key) for key in whole.keys}).values()
-    keys = [key for keys in speakers for key in part.up_to(seconds, shuffled(keys, seed))]
+    keys = everything(part).of_each_speaker(seconds, seed).keys
     copies = {key: Copy(key, seconds, "session", number) for number, key in enumerate(keys)}
     return everything(CopiedPart("augmented", part, copies if seconds and part.has("wav.scp") else {}))
 
