@@ -60,7 +60,8 @@ def main(
 ) -> None:
     normalised = settings.score_norm != "none"
     needed = [tables.models, tables.tests, *([tables.cohort_models, tables.cohort_tests] if normalised else [])]
-    needed += [tables.channel_space] if write_evidence else []
+    if write_evidence and len(tables.channel_space) != len(tables.models):
+        raise EigenvoxError("--write-evidence needs a --channel-space for each partition")
     if not tables.models or len({len(given) for given in needed}) > 1:
         raise EigenvoxError("each partition needs --models and --tests, and to normalise, both cohort tables")
     listed = read_trials(trials)

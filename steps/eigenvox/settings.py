@@ -305,6 +305,7 @@ class RunSettings(JobSettings):
     dev: Annotated[Path | None, "holds enroll/, test/ and trials to calibrate on, in place of folds"] = None
     channel: Annotated[int, "the audio channel, from 1, where segments names none", Range(0)] = 0
     use_feats: Annotated[bool, "read Kaldi's feats.scp even where there is a wav.scp"] = False
+    compress_feats: Annotated[bool, "store features in 16 bits, as Kaldi's CM2, which halves their disk"] = False
     max_stats_gib: Annotated[
         float, "if statistics would take more GiB, store only those that train subspaces", Range(0)
     ] = 20

@@ -63,8 +63,7 @@ class Verifier:
 
         It warns, with EigenvoxWarning, if the recordings do not sound like one person.
         """
-        given: Any = files
-        recordings: list[Audio] = [given] if _is_one_recording(given) else list(given)
+        recordings = _recordings(files)
         gender = add_to.gender if add_to and gender == POOLED else gender
         names = [
             name if (name := name_of(audio)) != "input" else f"recording {number}"
@@ -160,7 +159,7 @@ class Verifier:
         """Write a model that suits the site where these unlabelled recordings were made. Enrolments stay valid."""
 
         def opened() -> Iterator[Callable[[int], Samples]]:
-            for file in spread_over([files] if _is_one_recording(files) else list(files)):  # type: ignore[list-item]
+            for file in spread_over(_recordings(files)):
                 with open_audio(file, channel) as sound:
                     yield sound.stored
 
@@ -231,6 +230,10 @@ class Verifier:
             warnings.warn(
                 f"these do not sound like the same person as the rest: {', '.join(odd)}", EigenvoxWarning, stacklevel=4
             )
+
+
+def _recordings(files: Any) -> list[Audio]:
+    return [files] if _is_one_recording(files) else list(files)
 
 
 def _is_one_recording(files: object) -> bool:

@@ -17,8 +17,8 @@ from eigenvox.backend.calibration import (
     TOWARD_ZERO,
     Calibration,
     balanced,
-    has_speech,
     fit_ratios,
+    has_speech,
     train_calibration,
 )
 from eigenvox.backend.channel_space import Evidence

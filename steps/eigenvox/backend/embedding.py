@@ -67,7 +67,7 @@ class Backend:
         if self.cosine_weight:
             return vectors[:, -len(self.mean) :]
         dim = self.projection.shape[1]
-        if self.psi is None or self.plda_projection is None:
+        if self.psi is None or self.plda_projection is None or self.plda_mean is None:
             return vectors[:, :dim]
         means = plda.enrolled_means(vectors, self.psi) if are_models else vectors[:, :dim]
         return means @ np.linalg.pinv(self.plda_projection) + self.plda_mean

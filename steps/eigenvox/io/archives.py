@@ -12,7 +12,7 @@ import numpy as np
 from eigenvox.arrays import Array
 from eigenvox.errors import EigenvoxError
 from eigenvox.io.files import read_json, write_json
-from eigenvox.io.matrices import TRUNCATED, read_array, skip_array, storable, write_array
+from eigenvox.io.matrices import TRUNCATED, read_array, skip_array, storable, write_array, write_compressed
 from eigenvox.io.scripts import Fetcher, Location, read_script
 from eigenvox.io.specifiers import is_file, open_input, open_output, parse_rspecifier, parse_wspecifier
 
@@ -75,7 +75,9 @@ def read_vectors(rspecifier: str) -> tuple[list[str], Array]:
 
 
 @contextmanager
-def write_arrays(wspecifier: str, provenance: dict[str, Any] | None = None) -> Iterator[Callable[[str, Array], None]]:
+def write_arrays(
+    wspecifier: str, provenance: dict[str, Any] | None = None, compress: bool = False
+) -> Iterator[Callable[[str, Array], None]]:
     """Gives `write(key, array)`. The archive appears first, then its provenance, and the scp last."""
     ark, scp, text = parse_wspecifier(wspecifier)
     absolute = Path(ark).parent.resolve() / Path(ark).name
@@ -93,7 +95,10 @@ def write_arrays(wspecifier: str, provenance: dict[str, Any] | None = None) -> I
                 stream.write(f"{key} ".encode())
                 if script:
                     script.write(f"{key} {absolute}:{stream.tell()}\n".encode())
-                write_array(stream, array, text)
+                if compress and not text:
+                    write_compressed(stream, array)
+                else:
+                    write_array(stream, array, text)
 
             yield write
             stream.flush()

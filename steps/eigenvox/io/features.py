@@ -24,6 +24,7 @@ NONSPEECH = "nonspeech"
 class FeatureOutputs:
     write_vad: Annotated[str, "wspecifier of a vector of 0 and 1 that says which frames were kept"] = ""
     write_num_frames: Annotated[Path | None, "each utterance's speech frames; one with 0 has no features"] = None
+    compress: Annotated[bool, "store features in 16 bits, as Kaldi's CM2"] = False
     write_faults: Annotated[Path | None, "list unreadable utterances here, rather than fail"] = None
 
 
@@ -41,7 +42,7 @@ def write_features(
     """`faults` fills while the utterances are read."""
     counts = {}
     with ExitStack() as stack:
-        write = stack.enter_context(write_arrays(feats, origin))
+        write = stack.enter_context(write_arrays(feats, origin, outputs.compress))
         write_vad = stack.enter_context(write_arrays(outputs.write_vad)) if outputs.write_vad else None
         for key, (frames, is_speech) in log.progress(utterances):
             counts[key] = len(frames)

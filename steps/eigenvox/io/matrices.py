@@ -95,6 +95,14 @@ def storable(array: Array) -> Array:
     return finite(array if array.dtype == np.float64 else array.astype(np.float32, copy=False))
 
 
+def write_compressed(stream: BinaryIO, matrix: Array) -> None:
+    """As Kaldi's CM2: 16 bits for each value, evenly spaced from the least to the greatest."""
+    low = np.float32(matrix.min())
+    span = np.float32(matrix.max() - low) or np.float32(1)
+    codes = (matrix - low) * (65535 / span) + np.float32(0.499)
+    stream.write(BINARY + b"CM2 " + struct.pack("<ffii", low, span, *matrix.shape) + codes.astype("<u2").tobytes())
+
+
 def write_array(stream: BinaryIO, array: Array, text: bool) -> None:
     """The array is one that `storable` gave."""
     if not text:

@@ -106,8 +106,9 @@ class Chain:
         else:  # Systems that differ only in their MFCCs are then one.
             options = {name: options[name] for name in AFTER_MFCC}
         is_test = part.label in ("test", "dev_test")
-        options |= {"max_seconds": self.settings.test_seconds if is_test else 0}
+        options |= {"max_seconds": self.settings.test_seconds if is_test else 0, "compress": self.run.compress_feats}
         cost = sizes.features(everything(part).seconds, part.longest_recording, self.shape.dim, part.slow_share)
+        cost = cost._replace(disk=cost.disk / 2) if self.run.compress_feats else cost
         return self._of_part("features", part, options, cost, nonspeech=self._nonspeech(part))
 
     def embeddings(self, selection: Selection) -> Output:

@@ -1,7 +1,7 @@
 """Held-out trials through simulated channels, and the copies from which each system learns what channels do."""
 
 import random
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import count, cycle, islice, zip_longest
 from typing import NamedTuple
@@ -24,6 +24,23 @@ class Simulation(NamedTuple):
     channel_of: dict[str, int]  # for each model and test that came through one
 
 
+class _Group(NamedTuple):
+    """Two or more held-out speakers of one gender."""
+
+    partition: Partition
+    gender: str
+    speakers: Groups  # the models of each
+
+
+class _Draw(NamedTuple):
+    number: int
+    group: _Group
+    models: Groups
+    enrolments: dict[str, Copy]
+    tests: dict[str, Copy]
+    trials: list[Trial]
+
+
 def examples(train: Selection, draws: int, seed: int) -> Selection:
     """Excerpts of as many speakers as can be, each as it is and through a few channels of its own."""
     speakers = train.grouped({key: train.part.speaker_of.get(key, key) for key in train.keys}).values()
@@ -41,46 +58,49 @@ def simulate(held_out: Sequence[Partition], targets: Groups, draws: int, seed: i
 
     `targets` gives each model's target tests. The same tests also meet models that came through no channel.
     """
-    lots, speaker_of = random.Random(seed), _speakers(targets)
-    enroll, test = (_original(side) for side in (held_out[0].enroll, held_out[0].test))
-    enrolments: dict[str, Copy] = {}
-    tests: dict[str, Copy] = {}
-    trials: list[Trial] = []
-    channel_of: dict[str, int] = {}
-    models: list[Groups] = [{} for _ in held_out]
-    genders: list[dict[str, str]] = [{} for _ in held_out]  # of the copied models and tests
-    numbers = range(seed * NUMBERS_A_SEED, seed * NUMBERS_A_SEED + draws)
-    for number, (place, gender, speakers) in zip(numbers, cycle(_alike(held_out, targets, speaker_of))):
-        own_models: dict[str, str] = {}  # the speaker of each
-        own_tests: dict[str, str] = {}  # the clean model of which each is a target
-        for speaker in lots.sample(list(speakers), min(SPEAKERS_A_CHANNEL, len(speakers))):
-            model = lots.choice(speakers[speaker])
-            keys = enroll.up_to(MODEL_SECONDS, held_out[place].models[model])
-            for name, members in {f"{model}@{number}": keys, f"{model}@{number}-short": keys[:1]}.items():
-                if not name.endswith("-short") or len(keys) > 1:
-                    models[place][name], own_models[name] = [f"{key}@{number}" for key in members], speaker
-            enrolments |= {f"{key}@{number}": Copy(key, 2 * MODEL_SECONDS, "channel", number) for key in keys}
-            for key in lots.sample(targets[model], min(TESTS_A_SPEAKER, len(targets[model]))):
-                tests[f"{key}@{number}"] = Copy(key, random_length(lots), "channel", number)
-                own_tests[f"{key}@{number}"] = model
-        for key, model in own_tests.items():
-            trials += [(name, key, speaker == speaker_of[model]) for name, speaker in own_models.items()]
-            own = [name for name in speakers[speaker_of[model]] if tests[key].source in targets[name]]
-            others = [name for speaker, names in speakers.items() if speaker != speaker_of[model] for name in names]
-            trials += [(name, key, True) for name in own]
-            trials += [(name, key, False) for name in lots.sample(others, min(CLEAN_MODELS_A_TEST, len(others)))]
-        channel_of |= dict.fromkeys([*own_models, *own_tests], number)
-        genders[place] |= dict.fromkeys([*own_models, *own_tests], gender)
+    lots, numbers = random.Random(seed), range(seed * NUMBERS_A_SEED, seed * NUMBERS_A_SEED + draws)
+    groups = _alike(held_out, targets)
+    # Telephone lines come at a fixed step among the numbers, so the groups must not come at one too.
+    turns = shuffled(islice(cycle(groups), draws), seed)
+    made = [_draw(number, group, targets, lots) for number, group in zip(numbers, turns, strict=False)]
+    enrolments = {key: copy for draw in made for key, copy in draw.enrolments.items()}
+    tests = {key: copy for draw in made for key, copy in draw.tests.items()}
+    enroll = everything(CopiedPart("channel_enroll", _original(held_out[0].enroll), enrolments))
+    test = everything(CopiedPart("channel_test", _original(held_out[0].test), tests))
 
-    copied_enroll = everything(CopiedPart("channel_enroll", enroll, enrolments))
-    copied_test = everything(CopiedPart("channel_test", test, tests))
     partitions = []
-    for clean, own, gender_of in zip(held_out, models, genders, strict=True):
-        if own:
-            test_only = replace(clean, test=copied_test.only(gender_of), genders_of_test=gender_of)
-            members = copied_enroll.only(key for keys in own.values() for key in keys)
-            partitions += [test_only, replace(test_only, enroll=members, models=own, gender_of_model=gender_of)]
-    return Simulation(partitions, trials, channel_of)
+    for clean in held_out:
+        if own := [draw for draw in made if draw.group.partition is clean]:
+            models = {name: keys for draw in own for name, keys in draw.models.items()}
+            gender_of = {name: draw.group.gender for draw in own for name in [*draw.models, *draw.tests]}
+            copied = test.only(key for draw in own for key in draw.tests)
+            test_only = replace(clean, test=copied, genders_of_test=gender_of)
+            members = enroll.only(key for keys in models.values() for key in keys)
+            partitions += [test_only, replace(test_only, enroll=members, models=models, gender_of_model=gender_of)]
+    channel_of = {name: draw.number for draw in made for name in [*draw.models, *draw.tests]}
+    return Simulation(partitions, [trial for draw in made for trial in draw.trials], channel_of)
+
+
+def _draw(number: int, group: _Group, targets: Groups, lots: random.Random) -> _Draw:
+    draw, enroll, speakers = _Draw(number, group, {}, {}, {}, []), group.partition.enroll.part, group.speakers
+    speaker_of_model, speaker_of_test = {}, {}
+    for speaker in lots.sample(list(speakers), min(SPEAKERS_A_CHANNEL, len(speakers))):
+        model = lots.choice(speakers[speaker])
+        keys = enroll.up_to(MODEL_SECONDS, group.partition.models[model])
+        copies = {f"{key}@{number}": Copy(key, 2 * MODEL_SECONDS, "channel", number) for key in keys}
+        draw.enrolments.update(copies)
+        for length in sorted({1, len(keys)}):  # a short enrolment and a full one
+            draw.models[name := f"{model}@{number}-{length}"] = list(copies)[:length]
+            speaker_of_model[name] = speaker
+        for key in lots.sample(targets[model], min(TESTS_A_SPEAKER, len(targets[model]))):
+            draw.tests[name := f"{key}@{number}"] = Copy(key, random_length(lots), "channel", number)
+            speaker_of_test[name] = speaker
+    for key, speaker in speaker_of_test.items():
+        draw.trials.extend((name, key, own == speaker) for name, own in speaker_of_model.items())
+        draw.trials.extend((name, key, True) for name in speakers[speaker] if draw.tests[key].source in targets[name])
+        others = [name for own, names in speakers.items() if own != speaker for name in names]
+        draw.trials.extend((name, key, False) for name in lots.sample(others, min(CLEAN_MODELS_A_TEST, len(others))))
+    return draw
 
 
 def _original(side: Selection) -> Part:
@@ -102,13 +122,11 @@ def _speakers(targets: Groups) -> dict[str, str]:
     return {model: root(model) for model in targets}
 
 
-def _alike(
-    held_out: Sequence[Partition], targets: Groups, speaker_of: Mapping[str, str]
-) -> list[tuple[int, str, Groups]]:
-    """The speakers of one gender in one partition, each with its models, wherever there are two or more."""
-    groups: dict[tuple[int, str], Groups] = {}
-    for place, partition in enumerate(held_out):
+def _alike(held_out: Sequence[Partition], targets: Groups) -> list[_Group]:
+    groups: dict[tuple[Partition, str], Groups] = {}
+    speaker_of = _speakers(targets)
+    for partition in held_out:
         for model in filter(targets.get, partition.models):
-            speakers = groups.setdefault((place, partition.gender_of_model.get(model, "")), {})
+            speakers = groups.setdefault((partition, partition.gender_of_model.get(model, "")), {})
             speakers.setdefault(speaker_of[model], []).append(model)
-    return [(place, gender, speakers) for (place, gender), speakers in groups.items() if len(speakers) > 1]
+    return [_Group(*alike, speakers) for alike, speakers in groups.items() if len(speakers) > 1]

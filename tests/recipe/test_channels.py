@@ -1,0 +1,140 @@
+"""Enrolment and test through one channel, with the default's kind of model on generated voices."""
+
+import json
+
+import numpy as np
+import pytest
+import soundfile
+from scipy import signal
+
+from eigenvox import DecisionSettings, EigenvoxError, Verifier
+from eigenvox.io.text import invert, write_table
+from recipes import eigenvox, trial
+from support import run
+
+pytestmark = pytest.mark.xdist_group("default")
+RATE = 8000
+TIME = np.arange(3 * RATE) / RATE
+BEEP = np.sin(2 * np.pi * 1000 * TIME[:RATE])
+ROOM = np.r_[1, 0.04 * np.random.default_rng(0).standard_normal(6000) * np.exp(-np.arange(6000) / 900)]
+CHANNELS = {
+    "clean": lambda samples, _: samples,
+    "telephone": lambda samples, _: signal.sosfilt(
+        signal.butter(8, (300, 3400), "band", fs=RATE, output="sos"), samples
+    ),
+    "room": lambda samples, _: signal.fftconvolve(samples, ROOM),
+    "noise": lambda samples, lots: samples + lots.normal(0, samples.std() / 3, len(samples)),
+    "beep": lambda samples, _: np.r_[2 * samples.std() * BEEP, samples],
+}
+
+
+def through(channel, default, part):
+    lots = np.random.default_rng(len(part))
+    files = default.table(f"{part}/wav.scp")
+    return {key: (CHANNELS[channel](soundfile.read(path)[0], lots), RATE) for key, path in files.items()}
+
+
+def verdicts(verifier, default, channel, enrolled_by=None):
+    """Those on impostors, and those on the enrolled speakers."""
+    audio, enroll = through(channel, default, "enroll"), (enrolled_by or verifier).enroll
+    models = invert(default.table("enroll/utt2spk"))
+    enrolments = {name: enroll([audio[key] for key in keys]) for name, keys in models.items()}
+    decision = DecisionSettings(threshold=verifier.threshold().value)
+    found = {
+        key: verifier.identify(enrolments, own, 0, decision) for key, own in through(channel, default, "test").items()
+    }
+    rows = [line.split() for line in (default.data / "trials").read_text().splitlines()]
+    return [[found[test][model] for model, test, own in rows if own == label] for label in ("nontarget", "target")]
+
+
+def scores(of):
+    return np.array([verdict.score for verdict in of])
+
+
+@pytest.fixture(scope="module")
+def verifier(default):
+    return Verifier(default.exp / "model")
+
+
+@pytest.mark.filterwarnings("ignore::eigenvox.EigenvoxWarning")
+@pytest.mark.parametrize("channel", ["telephone", "room", "noise", "beep"])
+def test_a_shared_channel_lets_no_impostors_in_and_still_tells_voices_apart(verifier, default, channel):
+    impostors, targets = verdicts(verifier, default, channel)
+    assert np.mean([verdict.accepted for verdict in impostors]) <= 0.01
+    assert np.median(scores(impostors)) < 0 and np.median(scores(targets)) > np.quantile(scores(impostors), 0.8)
+
+
+def test_a_beep_does_not_sway_the_score(verifier, default):
+    files, test, score = trial(default, default.scores().argmin())
+    beeped = [(CHANNELS["beep"](soundfile.read(path)[0], None), RATE) for path in [*files, test]]
+    assert verifier.verify(verifier.enroll(beeped[:-1]), beeped[-1]).score == pytest.approx(score, abs=0.5)
+
+
+@pytest.mark.parametrize(
+    "carrier", [np.sin(2 * np.pi * 440 * TIME), np.random.default_rng(0).normal(0, 0.3, len(TIME))]
+)
+def test_a_pulsing_tone_or_noise_neither_enrols_nor_scores(verifier, default, carrier):
+    audio = 0.1 * carrier * (1.02 + np.sin(25 * TIME)), RATE
+    with pytest.raises(EigenvoxError, match=r"hold 0.00 s"):
+        verifier.enroll(audio)
+    assert not verifier.verify(verifier.enroll(trial(default, 0)[0]), audio).enough_speech
+
+
+@pytest.mark.filterwarnings("ignore::eigenvox.EigenvoxWarning")
+def test_an_adapted_model_takes_the_old_enrolments_and_the_recipe_agrees_with_it(verifier, default, tmp_path):
+    files = {key: tmp_path / f"{key}.wav" for key in default.table("train/wav.scp")}
+    for key, audio in through("room", default, "train").items():
+        soundfile.write(files[key], *audio)
+    said = json.loads(eigenvox("adapt", "--json", verifier.directory, tmp_path / "model", *files.values()).stdout)
+    assert said["recordings"] == len(files) and said["changes"]
+    adapted = Verifier(tmp_path / "model")
+    impostors, targets = verdicts(adapted, default, "room", enrolled_by=verifier)
+    np.testing.assert_allclose(scores(targets), scores(verdicts(adapted, default, "room")[1]), atol=1e-3)
+    assert np.mean([verdict.accepted for verdict in impostors]) <= 0.01
+    assert np.median(scores(targets)) > np.quantile(scores(impostors), 0.8)
+
+    write_table(tmp_path / "site/wav.scp", files)
+    run("steps/adapt_model.py", verifier.directory, tmp_path / "site", tmp_path / "same")
+    assert Verifier(tmp_path / "same").manifest == adapted.manifest
+    scored = default.at(tmp_path / "scored")
+    scored.run("--model", tmp_path / "model")
+    enrolment, test, score = trial(scored, scored.scores().argmax())
+    assert adapted.verify(verifier.enroll(enrolment), test).score == pytest.approx(score, abs=0.02)
+
+
+def test_adaptation_refuses_too_few_recordings_and_too_few_voices(verifier, default, tmp_path):
+    files = list(default.table("train/wav.scp").values())
+    with pytest.raises(EigenvoxError, match="needs 30 recordings"):
+        verifier.adapt(tmp_path / "model", files[::10])
+    with pytest.raises(EigenvoxError, match="too alike"):
+        verifier.adapt(tmp_path / "model", files[:18] * 2)
+    assert not list(tmp_path.iterdir())
+
+
+def test_the_report_gives_the_errors_through_each_simulated_channel(default):
+    names = {channel["name"] for channel in default.results()["run"]["channels"]}
+    assert {"none", "telephone", "room", "noise"} <= names
+
+
+@pytest.mark.filterwarnings("ignore::eigenvox.EigenvoxWarning")
+def test_a_model_without_protection_says_so_and_does_not_judge_a_beep(tiny):
+    tiny.run("--calibrate", "true", "--calibration-folds", 2, "--channel-draws", 0)
+    assert "no channel protection" in tiny.notices()
+    unprotected, (files, test, _) = Verifier(tiny.exp / "model"), trial(tiny, tiny.scores().argmax())
+    enrolment, lenient = unprotected.enroll(files), DecisionSettings(threshold=-4)
+    assert "no channel protection" in (plain := unprotected.verify(enrolment, test)).advice + plain.doubt
+    samples = soundfile.read(test)[0]
+    for audio, reason in ((CHANNELS["beep"](samples, None), "tones"), ((30 * samples).clip(-0.5, 0.5), "clipped")):
+        verdict = unprotected.verify(enrolment, (audio, RATE), decision=lenient)
+        assert reason in verdict.doubt and not verdict.accepted
+
+
+@pytest.mark.filterwarnings("ignore::eigenvox.EigenvoxWarning")
+def test_ivectors_get_the_protection_and_an_adapted_plda(tiny, tmp_path):
+    tiny.run("--calibrate", "true", "--calibration-folds", 2, "--channel-draws", 24, "--num-gauss", 16)
+    before = Verifier(tiny.exp / "model")
+    assert np.mean([verdict.accepted for verdict in verdicts(before, tiny, "room")[0]]) <= 0.01
+    assert "PLDA" in before.adapt(tmp_path / "site", through("room", tiny, "train").values()).changes[0]
+    after = Verifier(tmp_path / "site")
+    carried, fresh = (verdicts(after, tiny, "room", enrolled_by)[1] for enrolled_by in (before, after))
+    np.testing.assert_allclose(scores(carried), scores(fresh), atol=1e-3)
