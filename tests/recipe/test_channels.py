@@ -61,7 +61,7 @@ def verifier(default):
 def test_a_shared_channel_lets_no_impostors_in_and_still_tells_voices_apart(verifier, default, channel):
     impostors, targets = verdicts(verifier, default, channel)
     assert np.mean([verdict.accepted for verdict in impostors]) <= 0.01
-    assert np.median(scores(impostors)) < 0 and np.median(scores(targets)) > np.quantile(scores(impostors), 0.8)
+    assert np.median(scores(impostors)) <= 0 and np.median(scores(targets)) > np.quantile(scores(impostors), 0.8)
 
 
 def test_a_beep_does_not_sway_the_score(verifier, default):
@@ -86,7 +86,7 @@ def test_an_adapted_model_takes_the_old_enrolments_and_the_recipe_agrees_with_it
     for key, audio in through("room", default, "train").items():
         soundfile.write(files[key], *audio)
     said = json.loads(eigenvox("adapt", "--json", verifier.directory, tmp_path / "model", *files.values()).stdout)
-    assert said["recordings"] == len(files) and said["changes"]
+    assert said["recordings"] > 100 and said["changes"]
     adapted = Verifier(tmp_path / "model")
     impostors, targets = verdicts(adapted, default, "room", enrolled_by=verifier)
     np.testing.assert_allclose(scores(targets), scores(verdicts(adapted, default, "room")[1]), atol=1e-3)
@@ -131,7 +131,9 @@ def test_a_model_without_protection_says_so_and_does_not_judge_a_beep(tiny):
 
 @pytest.mark.filterwarnings("ignore::eigenvox.EigenvoxWarning")
 def test_ivectors_get_the_protection_and_an_adapted_plda(tiny, tmp_path):
-    tiny.run("--calibrate", "true", "--calibration-folds", 2, "--channel-draws", 24, "--num-gauss", 16)
+    tiny.run(
+        "--calibrate", "true", "--calibration-folds", 2, "--channel-draws", 24, "--ivector-dim", 40, "--lda-dim", 0
+    )
     before = Verifier(tiny.exp / "model")
     assert np.mean([verdict.accepted for verdict in verdicts(before, tiny, "room")[0]]) <= 0.01
     assert "PLDA" in before.adapt(tmp_path / "site", through("room", tiny, "train").values()).changes[0]

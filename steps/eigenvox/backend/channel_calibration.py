@@ -34,7 +34,7 @@ class Condition(IntEnum):
 CONDITION_PRIORS = np.array([0.9, 0.05, 0.03, 0.02])
 FEWEST_TRIALS = 100  # of each label, for narrowband channels to have a regression of their own
 FAMILIAR_SHARE = 0.995  # of the simulated shared channels lie within the limit of what is judged
-MOST_AGREEMENT_AT_A_SITE = 1.2
+MOST_AGREEMENT_AT_A_SITE = 0.75
 BLOCK_TRIALS = 2**16
 
 

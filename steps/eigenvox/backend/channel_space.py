@@ -18,6 +18,7 @@ from eigenvox.backend.scoring import Spread, pair_products
 from eigenvox.backend.transforms import diagonalise, length_normalise
 
 MOST_CHANNELS, MOST_VOICES = 60, 256  # directions of each kind
+SITE_WEIGHT = 6  # of the offset along a site's own direction, beside the simulated channels' offsets
 TINY = 1e-9
 
 
@@ -40,7 +41,7 @@ class ChannelSpace:
 
     centre: Array
     channels: Array  # the directions to project out; a site's own follow the simulated channels'
-    usual_offset: Array  # in the simulated channels' directions
+    usual_offset: Array  # of clean speech, or of a site's
     offset_weights: Array  # bring out the directions in which channels vary more than clean speech does
     basis: Array  # the voice directions, and after them any others that the impostors need
     voice_rank: int
@@ -83,16 +84,21 @@ class ChannelSpace:
         `openings` are of the recordings' first seconds, in which a prompt or a beep counts for more than in the whole.
         """
         simulated, voices = self._channels[: len(self.usual_offset)], self._basis[: self.voice_rank]
-        means = np.stack([self._centred(own).mean(axis=0) for own in (recordings, openings)])
-        channels = np.vstack([simulated, _principal(_without(means, simulated), 2)])
-        impostors = length_normalise(_without(self._centred(recordings), channels))
+        recordings, channels = self._centred(recordings), simulated
+        for mean in (recordings.mean(axis=0), self._centred(openings).mean(axis=0)):
+            channels = np.vstack([channels, length_normalise(_without(mean, channels))])
+        impostors = length_normalise(_without(recordings, channels))
         basis = np.vstack([voices, _principal(_without(impostors, voices), len(impostors))])
-        offsets = self._centred(recordings) @ simulated.T
+        # Offsets are now measured from the site, so audio from elsewhere shows as one, also by lacking the site's own.
+        offsets = recordings @ channels[:-1].T
+        usual, weights = offsets.mean(axis=0), np.pad(_scaled(self.offset_weights, offsets[:, :-1]), (0, 1))
+        usual[-1] = max(usual[-1] - 1 / (len(recordings) * usual[-1]), 0)  # without each recording's part in the mean
+        weights[-1, -1] = SITE_WEIGHT
         return replace(
             self,
             channels=channels.astype(np.float16),
-            usual_offset=offsets.mean(axis=0),
-            offset_weights=_scaled(self.offset_weights, offsets),
+            usual_offset=usual,
+            offset_weights=weights,
             basis=basis.astype(np.float16),
             impostors=impostors @ basis.T,
         )
@@ -115,6 +121,8 @@ class ChannelSpace:
         length = _lengths(rest)
         rest /= length
         offset = (offsets[:, : len(self.usual_offset)] / whole - self.usual_offset) @ self.offset_weights
+        if len(self.channels) > len(self.usual_offset):  # More of a site's own offset than usual is no sign of another.
+            offset[:, -1] = np.minimum(offset[:, -1], 0)
         return rest, np.hstack([length, offset, rest @ self._basis.T], dtype=np.float32)
 
 
@@ -142,6 +150,8 @@ class _Side:
         self.voice_share, self.novelty = (
             2 * np.log(_lengths(own)[:, 0]) for own in (coordinates[:, voices], self.offset)
         )
+        # The cohort of a calibration fold is smaller than the final one, and spans less.
+        self.voice_share += np.log((MOST_VOICES - 1) / max(space.voice_rank - 1, 1))
         self.spread = Spread.of(coordinates @ space.impostors.T)
         self.voice_spread = Spread.of(self.voice @ length_normalise(space.impostors[:, voices]).T)
 
