@@ -18,7 +18,7 @@ from eigenvox.backend.calibration import Calibration, train_calibration
 from eigenvox.backend.channel_calibration import Condition, train_channel_calibration
 from eigenvox.cli import run
 from eigenvox.evaluation.decisions import channel_entry
-from eigenvox.frontend.channels import STAGES, Channel, telephone
+from eigenvox.frontend.channels import STAGES, Channel, low_pass, telephone
 from eigenvox.io.files import write_json
 from eigenvox.io.models import save_model
 from eigenvox.io.systems import SpeechTables, read_evidence, read_systems
@@ -70,7 +70,7 @@ def conditions_of(trials: Trials, numbers: dict[str, str]) -> tuple[Array, dict[
     kinds = {"none": ~shared & ~test_only, "any, on the test alone": test_only}
     kinds |= {
         stage.__name__.replace("_", " "): where(lambda channel, stage=stage: stage in channel.stages)  # type: ignore[misc]
-        for stage in (telephone, *STAGES)
+        for stage in (telephone, low_pass, *STAGES)
     }
     return np.select([narrowband, shared, test_only], labels, Condition.CLEAN), kinds
 

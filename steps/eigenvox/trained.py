@@ -184,5 +184,7 @@ class TrainedModel:
         amounts = np.add(*(speech_amount(own, calibration.half_worth_seconds) for own in seconds))
         if not isinstance(calibration, ChannelCalibration):
             return Judged(calibration(scores, amounts), nothing, unexplained)
-        trials = scores, amounts, np.stack(evidence, axis=1)
-        return Judged(calibration(*trials), calibration.is_unfamiliar(trials[2]), calibration.shares_a_channel(*trials))
+        trials = amounts, np.stack(evidence, axis=1)
+        return Judged(
+            calibration(scores, *trials), calibration.is_unfamiliar(*trials), calibration.shares_a_channel(*trials)
+        )

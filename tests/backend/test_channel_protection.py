@@ -79,7 +79,7 @@ def test_clean_trials_lose_little(trained):
     space, protected, plain = trained
     made = trials(np.random.default_rng(3), space, 150)
     assert errors(protected, made)[1] < errors(plain, made)[1] + 0.03
-    assert protected.shares_a_channel(*made[:3]).mean() < 0.01
+    assert protected.shares_a_channel(*made[1:3]).mean() < 0.01
 
 
 def test_a_channel_beyond_those_of_calibration_is_not_judged(trained):
@@ -87,7 +87,7 @@ def test_a_channel_beyond_those_of_calibration_is_not_judged(trained):
     lots = np.random.default_rng(4)
     channel = 8 * draw(lots, 1, AXES[40:60])
     scores, amounts, evidence, _ = trials(lots, space, 30, channel, channel)
-    assert protected.is_unfamiliar(evidence).all() and protected(scores, amounts, evidence).max() < 1e-9
+    assert protected.is_unfamiliar(amounts, evidence).all() and protected(scores, amounts, evidence).max() < 1e-9
 
 
 def test_adaptation_removes_a_site_of_no_known_kind(trained):

@@ -1,8 +1,9 @@
 """Calibration that stays honest when the two sides of a trial share a channel.
 
-Each condition has its own logistic regression, and a gate says from the evidence how likely each condition is. The
-chances that the speaker is the enrolled one are then mixed, not the log ratios, so no one condition's huge ratio can
-outvote the others. An adapted model has one condition, since its evidence is measured against its site.
+Each condition has its own logistic regression, and a gate says from the channel offsets how likely each condition is.
+With those chances P for a true speaker, the likelihood ratio is 1 / Σ (P / the condition's ratio). So the most doubtful
+of the likely conditions decides, and a huge score cannot argue that the audio is clean. An adapted model has one
+condition, since its evidence is measured against its site.
 """
 
 from dataclasses import dataclass, replace
@@ -12,15 +13,7 @@ from typing import ClassVar, Self
 import numpy as np
 
 from eigenvox.arrays import Array
-from eigenvox.backend.calibration import (
-    TOWARD_EQUAL,
-    TOWARD_ZERO,
-    Calibration,
-    balanced,
-    fit_ratios,
-    has_speech,
-    train_calibration,
-)
+from eigenvox.backend.calibration import TOWARD_ZERO, Calibration, balanced, fit_ratios, has_speech, train_calibration
 from eigenvox.backend.channel_space import Evidence
 
 
@@ -31,10 +24,15 @@ class Condition(IntEnum):
     SHARED_NARROWBAND = 3  # where other systems deserve the weight
 
 
-CONDITION_PRIORS = np.array([0.9, 0.05, 0.03, 0.02])
+CONDITION_PRIORS = np.array([0.25, 0.05, 0.45, 0.25])
+# Mild simulated channels sound clean, so the gate as trained is never sure of clean audio, and would cap its ratios.
+GATE_SHARPNESS = 2
+UNKNOWN_CHANNELS = 0.02  # the share of shared channels that make strangers score like the true speaker
 FEWEST_TRIALS = 100  # of each label, for narrowband channels to have a regression of their own
-FAMILIAR_SHARE = 0.995  # of the simulated shared channels lie within the limit of what is judged
+FAMILIAR_SHARE = 0.995  # of the trials through simulated channels lie within each limit of what is judged
 MOST_AGREEMENT_AT_A_SITE = 0.75
+SCORES = [Evidence.COMPENSATED, Evidence.VOICE]
+SIGNS = [Evidence.VOICE_SHARE, Evidence.NOVELTY, Evidence.IMBALANCE]  # These do not depend on who the two speakers are.
 BLOCK_TRIALS = 2**16
 
 
@@ -48,7 +46,9 @@ class ChannelCalibration(Calibration):
     evidence_scales: Array
     experts: Array  # (inputs, conditions other than clean)
     gate: Array  # (inputs, conditions)
+    unknown_channels: float = UNKNOWN_CHANNELS
     most_agreement: float  # A pair whose channel offsets agree more than this is not judged.
+    most_score: float  # Nor is a pair that shares a channel, if every system scores it higher than this.
     site_blend: Array  # (systems, columns): the weights of one score that suits any site
     site_weights: Array  # of that score, of q times it, of q, and the offset
     is_adapted: bool = False
@@ -63,17 +63,17 @@ class ChannelCalibration(Calibration):
             trials = scores[rows], amounts[rows], evidence[rows]
             odds[rows] = self._site_inputs(*trials) @ self.site_weights if self.is_adapted else self._mixed(*trials)
         odds = self.slope * odds + self.offset
-        return np.where(self.is_unfamiliar(evidence), np.minimum(odds, 0), odds)
+        return np.where(self.is_unfamiliar(amounts, evidence), np.minimum(odds, 0), odds)
 
-    def is_unfamiliar(self, evidence: Array) -> Array:
+    def is_unfamiliar(self, amounts: Array, evidence: Array) -> Array:
         """Whether each trial's sides share a channel beyond those that calibration, or adaptation, has met."""
-        return evidence[:, :, Evidence.AGREEMENT].mean(axis=1) > self.most_agreement
+        is_too_high = _lowest_score(evidence) > self.most_score
+        is_too_high[is_too_high] = self.shares_a_channel(amounts[is_too_high], evidence[is_too_high])
+        return is_too_high | (_agreement(evidence) > self.most_agreement)
 
-    def shares_a_channel(self, scores: Array, amounts: Array, evidence: Array) -> Array:
+    def shares_a_channel(self, amounts: Array, evidence: Array) -> Array:
         """Whether each trial's sides more likely than not share a channel that adaptation could remove."""
-        of_experts, of_gate = self._inputs(scores, amounts, evidence)
-        either = np.logaddexp(0, self._by_condition(scores, amounts, of_experts))
-        chances = np.exp(_log_chances(of_gate @ self.gate + either))
+        chances = np.exp(_log_chances(self._gate_inputs(amounts, evidence) @ self.gate))
         return (chances[:, Condition.SHARED :].sum(axis=1) > 0.5) & (not self.is_adapted)
 
     def adapted(self) -> Self:
@@ -90,28 +90,27 @@ class ChannelCalibration(Calibration):
         return fitted.with_impostors([fitted(scores, amounts, evidence)[scored & ~is_target]])
 
     def _mixed(self, scores: Array, amounts: Array, evidence: Array) -> Array:
-        of_experts, of_gate = self._inputs(scores, amounts, evidence)
-        impostor = of_gate @ self.gate
-        target = impostor + self._by_condition(scores, amounts, of_experts)
-        return np.logaddexp.reduce(target, axis=1) - np.logaddexp.reduce(impostor, axis=1)
+        log_chances = _log_chances(self._gate_inputs(amounts, evidence) @ self.gate)
+        ratios = [super().odds(scores, amounts, None), self._expert_inputs(amounts, evidence) @ self.experts]
+        # The high power keeps this bound on the ratio away from all but the trials that surely share a channel.
+        unknown = np.log(self.unknown_channels) + 4 * log_chances[:, Condition.SHARED]
+        return -np.logaddexp.reduce(np.column_stack([log_chances - np.column_stack(ratios), unknown]), axis=1)
 
-    def _by_condition(self, scores: Array, amounts: Array, of_experts: Array) -> Array:
-        """Each condition's log ratio."""
-        return np.column_stack([super().odds(scores, amounts, None), of_experts @ self.experts])
+    def _expert_inputs(self, amounts: Array, evidence: Array) -> Array:
+        """A shared channel swamps the systems' own scores, so the experts see only the evidence."""
+        (wide, narrow), q = self._by_band(evidence), self.centred_amounts(amounts)
+        return np.column_stack([wide, narrow[:, SCORES], q * wide[:, Evidence.VOICE], q, np.ones(len(q))])
 
-    def _inputs(self, scores: Array, amounts: Array, evidence: Array) -> tuple[Array, Array]:
-        """For the experts, and for the gate. Each starts with two columns for each system, and averages the rest."""
-        columns = (_joined(scores, evidence) - self.evidence_centres) / self.evidence_scales
-        means, q = columns.mean(axis=1), self.centred_amounts(amounts)
+    def _gate_inputs(self, amounts: Array, evidence: Array) -> Array:
+        (wide, narrow), q = self._by_band(evidence), self.centred_amounts(amounts)
+        return np.column_stack([wide[:, SIGNS], narrow[:, SIGNS], q, np.ones(len(q))])
 
-        def inputs(first: Evidence, second: Evidence, averaged: Array) -> Array:
-            rest = np.delete(averaged, [first, second], axis=1)
-            own = [columns[:, :, first], columns[:, :, second]]
-            return np.column_stack([*own, rest, q * means[:, first], q, np.ones(len(q))])
-
-        # A shared channel swamps the systems' own scores, so only the gate sees those.
-        of_experts = inputs(Evidence.COMPENSATED, Evidence.VOICE, means[:, :-1])
-        return of_experts, inputs(Evidence.AGREEMENT, Evidence.NOVELTY, means)
+    def _by_band(self, evidence: Array) -> tuple[Array, Array]:
+        """The mean evidence of the systems that clean trials use, and that of any others."""
+        standard = (evidence - self.evidence_centres[:, :-1]) / self.evidence_scales[:, :-1]
+        is_wide = np.isfinite(self.scales)
+        wide, narrow = (standard[:, own].sum(axis=1) / max(own.sum(), 1) for own in (is_wide, ~is_wide))
+        return wide, narrow
 
     def _site_inputs(self, scores: Array, amounts: Array, evidence: Array) -> Array:
         blend = ((_joined(scores, evidence) - self.evidence_centres) * self.site_blend).sum(axis=(1, 2))
@@ -143,46 +142,55 @@ def train_channel_calibration(
     blend = np.zeros_like(centres)
     blended = [Evidence.COMPENSATED, Evidence.VOICE, -1]
     blend[:, blended] = in_clean_fusion[:, None] / (joined[clean & ~is_target][:, :, blended].std(axis=0) + 1e-12)
-    agreements = evidence[conditions >= Condition.SHARED, :, Evidence.AGREEMENT].mean(axis=1)
+    is_shared = conditions >= Condition.SHARED
     calibration = ChannelCalibration(
         **vars(train_calibration(scores[clean], amounts[clean], is_target[clean], in_clean_fusion)),
         evidence_centres=centres,
         evidence_scales=np.sqrt(np.tensordot(shares, (joined - centres) ** 2, 1)) + 1e-12,
         experts=np.empty(0),
         gate=np.empty(0),
-        most_agreement=float(np.quantile(agreements, FAMILIAR_SHARE)),
+        most_agreement=float(np.quantile(_agreement(evidence[is_shared]), FAMILIAR_SHARE)),
+        most_score=float(np.quantile(_lowest_score(evidence[is_shared & is_target]), FAMILIAR_SHARE)),
         site_blend=blend / np.count_nonzero(blend),
         site_weights=np.empty(0),
     )
 
-    of_experts, of_gate = calibration._inputs(scores, amounts, evidence)
-    penalty, systems = TOWARD_ZERO * np.diag(np.r_[np.ones(of_experts.shape[1] - 1), 0]), scores.shape[1]
-    penalty[: 2 * systems, : 2 * systems] += TOWARD_EQUAL * np.kron(np.eye(2), np.eye(systems) - 1 / systems)
-    experts = [fit_ratios(of_experts[rows], is_target[rows], penalty) for rows in groups[1:]]
+    of_experts, of_gate = calibration._expert_inputs(amounts, evidence), calibration._gate_inputs(amounts, evidence)
+    experts = [
+        fit_ratios(of_experts[rows], is_target[rows], _penalty(Condition(condition), all(in_clean_fusion)))
+        for condition, rows in enumerate(groups[1:], 1)
+    ]
+    gate = _train_gate(of_gate[is_target], np.column_stack(groups)[is_target], 2 * shares[is_target])
     of_site = calibration._site_inputs(scores[clean], amounts[clean], evidence[clean])
-    calibration = replace(calibration, experts=np.column_stack(experts))
-    either = np.logaddexp(0, calibration._by_condition(scores, amounts, of_experts))
     calibration = replace(
         calibration,
-        gate=_train_gate(of_gate, either, np.column_stack(groups), shares),
+        experts=np.column_stack(experts),
+        gate=GATE_SHARPNESS * gate,
         site_weights=fit_ratios(of_site, is_target[clean], TOWARD_ZERO * np.diag([0, 1, 1, 0])),
     )
     ratios = calibration(scores, amounts, evidence)
     return calibration.with_impostors([ratios[rows & ~is_target] for rows in groups])
 
 
-def _train_gate(inputs: Array, either: Array, is_in: Array, shares: Array) -> Array:
-    """Multinomial logistic regression. `either` turns an impostor's log weight into that of any speaker."""
+def _penalty(condition: Condition, all_are_wide: bool) -> Array:
+    """On the weights of `_expert_inputs`. There are few trials, so each expert keeps to the evidence that it needs."""
+    wide, narrow, unused = np.full(len(Evidence), TOWARD_ZERO), np.full(len(SCORES), TOWARD_ZERO), 1e3
+    if condition == Condition.SHARED:
+        narrow[:] = unused
+    elif condition == Condition.SHARED_NARROWBAND and not all_are_wide:
+        wide[len(SCORES) :] = unused
+    return np.diag([*wide, *narrow, TOWARD_ZERO, TOWARD_ZERO, 0])
+
+
+def _train_gate(inputs: Array, is_in: Array, shares: Array) -> Array:
+    """Multinomial logistic regression."""
     from scipy.optimize import minimize
 
     shape = inputs.shape[1], is_in.shape[1]
 
     def loss(values: Array) -> tuple[float, Array]:
         weights = values.reshape(shape)
-        logs, penalised = (
-            _log_chances(inputs @ weights + either),
-            TOWARD_ZERO * np.vstack([weights[:-1], np.zeros(shape[1])]),
-        )
+        logs, penalised = _log_chances(inputs @ weights), TOWARD_ZERO * np.vstack([weights[:-1], np.zeros(shape[1])])
         gradient = inputs.T @ (shares[:, None] * (np.exp(logs) - is_in)) + penalised
         return float(np.vdot(weights, penalised) / 2 - shares @ logs[is_in]), gradient.ravel()
 
@@ -192,6 +200,14 @@ def _train_gate(inputs: Array, either: Array, is_in: Array, shares: Array) -> Ar
 def _log_chances(logits: Array) -> Array:
     logits = logits - logits.max(axis=1, keepdims=True)
     return logits - np.log(np.exp(logits).sum(axis=1, keepdims=True))
+
+
+def _agreement(evidence: Array) -> Array:
+    return evidence[:, :, Evidence.AGREEMENT].mean(axis=1)
+
+
+def _lowest_score(evidence: Array) -> Array:
+    return evidence[:, :, Evidence.COMPENSATED].min(axis=1)
 
 
 def _joined(scores: Array, evidence: Array) -> Array:

@@ -12,6 +12,7 @@ from functools import cached_property
 import numpy as np
 from numpy.random import Generator
 from scipy import fft
+from scipy.special import expit
 
 from eigenvox.arrays import Array
 
@@ -19,6 +20,7 @@ Stage = Callable[[Array, int, Generator, Generator], Array]
 
 STAGE_COUNT_CHANCES = {1: 0.7, 2: 0.25, 3: 0.05}
 TELEPHONE_EVERY = 4  # One channel in this many is a plain telephone line, the commonest of all.
+LOW_PASS_EVERY = 8  # One in this many only lacks its top, as after a lower sample rate or a lossy format.
 SIGNAL_DECIBELS = (5, 25)  # above whatever is added to it
 MICROPHONE_DECIBELS = 4  # the standard deviation of its gain at each knot
 KNOTS = np.r_[0, np.geomspace(0.015, 1, 9)]  # of a random frequency response, as shares of the Nyquist frequency
@@ -48,8 +50,10 @@ class Channel:
         lots = self._lots("stages")
         if self.is_mild:
             return [stage for stage, chance in MILD_CHANCES.items() if lots.random() < chance]
-        if self.is_narrowband:
+        if self.number % TELEPHONE_EVERY == 0:
             return [codec, telephone] if lots.random() < 0.3 else [telephone]
+        if self.number % LOW_PASS_EVERY == 1:
+            return [low_pass]
         count = lots.choice(list(STAGE_COUNT_CHANCES), p=list(STAGE_COUNT_CHANCES.values()))
         shares = np.array(list(STAGES.values()))
         chosen = lots.choice(len(STAGES), count, replace=False, p=shares / shares.sum())
@@ -57,7 +61,8 @@ class Channel:
 
     @property
     def is_narrowband(self) -> bool:
-        return not self.is_mild and self.number % TELEPHONE_EVERY == 0
+        """Whether it leaves the telephone band much as it was."""
+        return telephone in self.stages or low_pass in self.stages
 
     def _lots(self, purpose: str) -> Generator:
         return np.random.default_rng([self.number, zlib.crc32(purpose.encode())])
@@ -145,11 +150,15 @@ def telephone(samples: Array, rate: int, channel: Generator, take: Generator) ->
     return _between(low, channel.uniform(3300, 3950), samples, rate, channel, take)
 
 
+def low_pass(samples: Array, rate: int, channel: Generator, take: Generator) -> Array:
+    return _between(0, channel.uniform(4000, 7400), samples, rate, channel, take)
+
+
 def _between(low: float, high: float, samples: Array, rate: int, channel: Generator, take: Generator) -> Array:
     """What lies outside the band is left to a faint hiss."""
-    hertz, order = np.fft.rfftfreq(RESPONSE_TAPS, 1 / rate) + 1, _log_uniform(channel, 6, 60)
-    gains = 1 / (1 + (low / hertz) ** (order / 2)) / (1 + (hertz / high) ** (2 * order))
-    hiss = (take.random(len(samples), np.float32) - 0.5) * _log_uniform(channel, 1e-4, 2e-2)
+    hertz, order = np.fft.rfftfreq(RESPONSE_TAPS, 1 / rate) + 1, _log_uniform(channel, 8, 120)
+    gains = expit(order / 2 * np.log(hertz / (low + 1e-9))) * expit(2 * order * np.log(high / hertz))
+    hiss = (take.random(len(samples), np.float32) - 0.5) * _log_uniform(channel, 1e-5, 2e-2)
     return _filtered(samples, _taps(gains)) + hiss
 
 

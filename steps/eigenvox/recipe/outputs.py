@@ -1,5 +1,6 @@
 """The directories that an experiment needs. Equal ones are merged, and each gets a readable name."""
 
+import shutil
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -10,7 +11,7 @@ from eigenvox import log
 from eigenvox.io.files import digest, read_json, write_json, write_text
 from eigenvox.options import spell
 from eigenvox.recipe.stamps import edited_outputs, read_stamp
-from eigenvox.recipe.task import is_alias, remove_outputs, set_aside
+from eigenvox.recipe.task import is_alias, is_empty, remove_outputs, set_aside
 from eigenvox.sizes import Cost
 
 # Each stage's title, and the kinds of output that it makes, by the folder of the experiment that holds them.
@@ -166,10 +167,10 @@ def _link(link: Path, target: Path) -> None:
         stamp = read_stamp(link)
         if stamp and not stamp["by_hand"] and not edited_outputs(link, stamp):
             remove_outputs(link)
-        if any(link.iterdir()):
-            log.info(set_aside(link))
+        if is_empty(link):
+            shutil.rmtree(link)
         else:
-            link.rmdir()
+            log.info(set_aside(link))
     link.parent.mkdir(exist_ok=True)
     link.symlink_to(target.name)
 

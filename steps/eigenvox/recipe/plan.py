@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from eigenvox import sizes
 from eigenvox.errors import EigenvoxError, listing
+from eigenvox.evaluation.speakers import find_speakers
 from eigenvox.io.manifest import CALIBRATION
 from eigenvox.io.trials import read_trials
 from eigenvox.recipe.chain import Chain
@@ -17,7 +18,7 @@ from eigenvox.recipe.config import items, spelt, stored_settings
 from eigenvox.recipe.corpus import Corpus
 from eigenvox.recipe.heldout import Trial, hold_out
 from eigenvox.recipe.outputs import Output, Outputs, Text
-from eigenvox.recipe.partitions import Groups, Partition, evaluation, everything
+from eigenvox.recipe.partitions import Partition, evaluation, everything
 from eigenvox.recipe.simulation import examples, simulate
 from eigenvox.settings import FINAL, POOLED, RunSettings, ScoreSettings, SystemSettings, values_of
 from eigenvox.sizes import Cost
@@ -69,9 +70,8 @@ class Plan:
             held_out = Protocol("held_out_", folds, _listed(trials), len(trials))
         self.examples = None
         if held_out and has_audio and run.channel_draws and (train or (model and model.is_protected)):
-            held_out = _with_channels(
-                held_out, trials if not run.dev else _trials_of(held_out), run.channel_draws, seed
-            )
+            known = (trials, pool.part.speaker_of) if pool and not run.dev else _trials_and_speakers(held_out)
+            held_out = _with_channels(held_out, *known, run.channel_draws, seed)
             self.examples = examples(train, run.channel_draws, seed) if train and held_out.channels else None
         if held_out and not held_out.channels:
             self.notices.append(UNPROTECTED)
@@ -208,21 +208,21 @@ def _protocol_of(corpus: Corpus, partition: Partition, label: str) -> Protocol:
     return Protocol(label, [partition], corpus.directory / "trials", corpus.summary["trials"])
 
 
-def _with_channels(clean: Protocol, trials: list[Trial], draws: int, seed: int) -> Protocol:
-    targets: Groups = {}
-    for model, test, is_target in trials:
-        if is_target:
-            targets.setdefault(model, []).append(test)
-    partitions, more, channel_of = simulate(clean.partitions, targets, draws, seed)
+def _with_channels(
+    clean: Protocol, trials: list[Trial], speaker_of: Mapping[str, str], draws: int, seed: int
+) -> Protocol:
+    partitions, more, channel_of = simulate(clean.partitions, trials, speaker_of, draws, seed)
     channels = Text.table({name: [str(number)] for name, number in channel_of.items()}) or None
     return Protocol(clean.label, clean.partitions + partitions, _listed(trials + more), len(trials + more), channels)
 
 
-def _trials_of(protocol: Protocol) -> list[Trial]:
+def _trials_and_speakers(protocol: Protocol) -> tuple[list[Trial], Mapping[str, str]]:
+    """A trial list names no speakers, so each model's is worked out from the target trials."""
     listed = read_trials(Path(protocol.trials))
     assert listed.is_target is not None
     rows = zip(listed.model_index.tolist(), listed.test_index.tolist(), listed.is_target.tolist(), strict=True)
-    return [(listed.models[model], listed.tests[test], is_target) for model, test, is_target in rows]
+    trials = [(listed.models[model], listed.tests[test], is_target) for model, test, is_target in rows]
+    return trials, dict(zip(listed.models, map(str, find_speakers(listed).of_model), strict=True))
 
 
 def _listed(trials: list[Trial]) -> Text:

@@ -1,7 +1,7 @@
 """Held-out trials through simulated channels, and the copies from which each system learns what channels do."""
 
 import random
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import count, cycle, islice, zip_longest
 from typing import NamedTuple
@@ -53,13 +53,19 @@ def examples(train: Selection, draws: int, seed: int) -> Selection:
     return everything(CopiedPart("channel_examples", train.part, copies))
 
 
-def simulate(held_out: Sequence[Partition], targets: Groups, draws: int, seed: int) -> Simulation:
+def simulate(
+    held_out: Sequence[Partition], trials: Sequence[Trial], speaker_of: Mapping[str, str], draws: int, seed: int
+) -> Simulation:
     """Each draw is a channel through which a few speakers are enrolled and tested.
 
-    `targets` gives each model's target tests. The same tests also meet models that came through no channel.
+    `speaker_of` gives each model's speaker. The same tests also meet models that came through no channel.
     """
+    targets: Groups = {}
+    for model, key, is_target in trials:
+        if is_target:
+            targets.setdefault(model, []).append(key)
     lots, numbers = random.Random(seed), range(seed * NUMBERS_A_SEED, seed * NUMBERS_A_SEED + draws)
-    groups = _alike(held_out, targets)
+    groups = _alike(held_out, targets, speaker_of)
     # Telephone lines come at a fixed step among the numbers, so the groups must not come at one too.
     turns = shuffled(islice(cycle(groups), draws), seed)
     made = [_draw(number, group, targets, lots) for number, group in zip(numbers, turns, strict=False)]
@@ -107,24 +113,8 @@ def _original(side: Selection) -> Part:
     return side.part.source if isinstance(side.part, CopiedPart) else side.part
 
 
-def _speakers(targets: Groups) -> dict[str, str]:
-    """A trial list names no speakers, so models count as one speaker's if a chain of target tests joins them."""
-    parents: dict[str, str] = {}
-
-    def root(name: str) -> str:
-        while (parent := parents.setdefault(name, name)) != name:
-            parents[name], name = parents[parent], parent
-        return name
-
-    for model, keys in targets.items():
-        for key in keys:
-            parents[root(f"test {key}")] = root(model)
-    return {model: root(model) for model in targets}
-
-
-def _alike(held_out: Sequence[Partition], targets: Groups) -> list[_Group]:
+def _alike(held_out: Sequence[Partition], targets: Groups, speaker_of: Mapping[str, str]) -> list[_Group]:
     groups: dict[tuple[Partition, str], Groups] = {}
-    speaker_of = _speakers(targets)
     for partition in held_out:
         for model in filter(targets.get, partition.models):
             speakers = groups.setdefault((partition, partition.gender_of_model.get(model, "")), {})
