@@ -41,12 +41,21 @@ def short(samples, lots):
     return samples[max(0, (len(samples) - length) // 2) :][:length], RATE
 
 
-def changed(out, change, parts):
+def noisy_room(samples, lots):
+    """Reverberation of up to 0.8 s, and coloured noise 10 to 30 dB down."""
+    length, colour, decibels = round(lots.uniform(0.1, 0.8) * RATE), lots.uniform(0, 0.98), lots.uniform(10, 30)
+    tail = lots.standard_normal(length) * np.logspace(0, -3, length)
+    heard = signal.fftconvolve(samples, np.r_[1, lots.uniform(0, 0.8) * tail / np.linalg.norm(tail)])[: len(samples)]
+    noise = signal.lfilter([1], [1, -colour], np.random.default_rng(len(samples)).standard_normal(len(samples)))
+    return (heard + noise * heard.std() / noise.std() / 10 ** (decibels / 20)) / 2, RATE
+
+
+def changed(out, change, parts, seed_of=str):
     (out / "wav").mkdir()
     for part in parts:
         sources = read_table(out / part / "wav.scp")
         for number, (key, source) in enumerate(sources.items()):
-            samples, rate = change(soundfile.read(source)[0], np.random.default_rng(zlib.crc32(key.encode())))
+            samples, rate = change(soundfile.read(source)[0], np.random.default_rng(zlib.crc32(seed_of(key).encode())))
             sources[key] = (out / "wav" / f"{part}{number}.wav").resolve()
             soundfile.write(sources[key], samples.clip(-1, 1), rate, "PCM_16")
         write_table(out / part / "wav.scp", sources)
@@ -106,6 +115,7 @@ CONDITIONS = {
     "short-tests": lambda out: changed(out, short, ["test"]),
     "8khz": lambda out: changed(out, narrowband, PARTS),
     "microphones": lambda out: changed(out, microphone, ["test"]),
+    "rooms": lambda out: changed(out, noisy_room, PARTS, seed_of=lambda key: key.rpartition("-")[0]),
     "telephone": lambda out: changed(out, telephone, ["test"]),
 }
 

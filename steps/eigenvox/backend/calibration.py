@@ -114,8 +114,8 @@ def fit_ratios(inputs: Array, is_target: Array, penalty: Array) -> Array:
     return logistic_regression(inputs, *balanced(is_target), penalty)
 
 
-def balanced(is_target: Array) -> tuple[Array, Array]:
-    """Labels, and shares that weigh both kinds of trial alike.
+def balanced(is_target: Array, total: float = 1) -> tuple[Array, Array]:
+    """Labels, and shares that weigh both kinds of trial alike and add up to `total`.
 
     The labels are softened as Platt's are, so a list without errors gives finite ratios.
     """
@@ -123,7 +123,7 @@ def balanced(is_target: Array) -> tuple[Array, Array]:
     if not targets or not nontargets:
         raise EigenvoxError("calibration needs labelled trials, with targets and non-targets that have speech")
     labels = np.where(is_target, 1 - 1 / (targets + 2), 1 / (nontargets + 2))
-    return labels, np.where(is_target, 0.5 / targets, 0.5 / nontargets)
+    return labels, total / np.where(is_target, 2 * targets, 2 * nontargets)
 
 
 def logistic_regression(inputs: Array, labels: Array, shares: Array, penalty: Array) -> Array:

@@ -13,7 +13,15 @@ from typing import ClassVar, Self
 import numpy as np
 
 from eigenvox.arrays import Array
-from eigenvox.backend.calibration import TOWARD_ZERO, Calibration, balanced, fit_ratios, has_speech, train_calibration
+from eigenvox.backend.calibration import (
+    TOWARD_ZERO,
+    Calibration,
+    balanced,
+    fit_ratios,
+    has_speech,
+    logistic_regression,
+    train_calibration,
+)
 from eigenvox.backend.channel_space import Evidence
 
 
@@ -24,13 +32,16 @@ class Condition(IntEnum):
     SHARED_NARROWBAND = 3  # where other systems deserve the weight
 
 
-CONDITION_PRIORS = np.array([0.25, 0.05, 0.45, 0.25])
+CONDITION_PRIORS = np.array([0.45, 0.05, 0.3, 0.2])
 # Mild simulated channels sound clean, so the gate as trained is never sure of clean audio, and would cap its ratios.
 GATE_SHARPNESS = 2
+CLEAN_WEIGHT = 0.3  # of clean trials in the regression for shared channels, so that it suits the mildest too
 UNKNOWN_CHANNELS = 0.02  # the share of shared channels that make strangers score like the true speaker
 FEWEST_TRIALS = 100  # of each label, for narrowband channels to have a regression of their own
 FAMILIAR_SHARE = 0.995  # of the trials through simulated channels lie within each limit of what is judged
 MOST_AGREEMENT_AT_A_SITE = 0.75
+# An adapted model's score, in standard deviations of clean impostors. The last column is the system's own score.
+SITE_BLEND = {Evidence.COMPENSATED: 1, Evidence.VOICE: 2.5, Evidence.VOICE_SHARE: -0.7, len(Evidence): 1}
 SCORES = [Evidence.COMPENSATED, Evidence.VOICE]
 SIGNS = [Evidence.VOICE_SHARE, Evidence.NOVELTY, Evidence.IMBALANCE]  # These do not depend on who the two speakers are.
 BLOCK_TRIALS = 2**16
@@ -134,14 +145,14 @@ def train_channel_calibration(
     groups = [conditions == condition for condition in range(max(conditions.max(), Condition.SHARED) + 1)]
     clean, shares = groups[Condition.CLEAN], np.zeros(len(scores))
     for rows, prior in zip(groups, CONDITION_PRIORS, strict=False):
-        shares[rows] = prior * balanced(is_target[rows])[1]
+        shares[rows] = balanced(is_target[rows], prior)[1]
     shares /= shares.sum()
 
     joined = _joined(scores, evidence)
     centres = np.tensordot(shares, joined, 1)
     blend = np.zeros_like(centres)
-    blended = [Evidence.COMPENSATED, Evidence.VOICE, -1]
-    blend[:, blended] = in_clean_fusion[:, None] / (joined[clean & ~is_target][:, :, blended].std(axis=0) + 1e-12)
+    for column, weight in SITE_BLEND.items():
+        blend[:, column] = weight * in_clean_fusion / (joined[clean & ~is_target, :, column].std(axis=0) + 1e-12)
     is_shared = conditions >= Condition.SHARED
     calibration = ChannelCalibration(
         **vars(train_calibration(scores[clean], amounts[clean], is_target[clean], in_clean_fusion)),
@@ -151,15 +162,19 @@ def train_channel_calibration(
         gate=np.empty(0),
         most_agreement=float(np.quantile(_agreement(evidence[is_shared]), FAMILIAR_SHARE)),
         most_score=float(np.quantile(_lowest_score(evidence[is_shared & is_target]), FAMILIAR_SHARE)),
-        site_blend=blend / np.count_nonzero(blend),
+        site_blend=blend / (in_clean_fusion.sum() * sum(SITE_BLEND.values())),
         site_weights=np.empty(0),
     )
 
     of_experts, of_gate = calibration._expert_inputs(amounts, evidence), calibration._gate_inputs(amounts, evidence)
-    experts = [
-        fit_ratios(of_experts[rows], is_target[rows], _penalty(Condition(condition), all(in_clean_fusion)))
-        for condition, rows in enumerate(groups[1:], 1)
-    ]
+    experts = []
+    for condition, rows in enumerate(groups[1:], 1):
+        weight = CLEAN_WEIGHT * (condition == Condition.SHARED)
+        labels, own = np.zeros((2, len(scores)))
+        for members, share in ((rows, 1 - weight), (clean, weight)):
+            labels[members], own[members] = balanced(is_target[members], share)
+        penalty = _penalty(Condition(condition), all(in_clean_fusion))
+        experts.append(logistic_regression(of_experts[own > 0], labels[own > 0], own[own > 0], penalty))
     gate = _train_gate(of_gate[is_target], np.column_stack(groups)[is_target], 2 * shares[is_target])
     of_site = calibration._site_inputs(scores[clean], amounts[clean], evidence[clean])
     calibration = replace(
