@@ -9,7 +9,7 @@ from typing import Annotated
 from eigenvox.cli import run
 from eigenvox.io.archives import write_arrays
 from eigenvox.io.statistics import StatsTable
-from eigenvox.settings import StatsSettings
+from eigenvox.settings import StatsBits, StatsSettings
 
 
 def main(
@@ -17,10 +17,11 @@ def main(
     feats: Annotated[str, "rspecifier"],
     stats: Annotated[str, "wspecifier"],
     *,
+    bits: StatsBits = "32",
     settings: StatsSettings,
 ) -> None:
     table = StatsTable(feats, ubm, settings)
-    with write_arrays(stats, table.origin) as write:
+    with write_arrays(stats, table.origin, int(bits)) as write:
         for key, matrix in table:
             write(key, matrix)
 

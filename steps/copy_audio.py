@@ -3,12 +3,12 @@
 
 import bootstrap
 
+import wave
 import zlib
 from pathlib import Path
 from typing import Annotated
 
 import numpy as np
-import soundfile
 
 from eigenvox import log
 from eigenvox.cli import run
@@ -48,7 +48,9 @@ def main(
                 samples = Channel(int(number), is_mild=change == "session")(samples, sample_rate, take)
             paths[key] = folder / f"{len(paths)}.wav"
             scaled = samples * (LOUDEST / (np.abs(samples).max(initial=0) or 1))
-            soundfile.write(paths[key], scaled.round().astype(np.int16), sample_rate)
+            with wave.open(str(paths[key]), "wb") as file:  # soundfile would wait for the disk after each one
+                file.setparams((1, 2, sample_rate, 0, "NONE", ""))
+                file.writeframes(scaled.round().astype(np.int16).tobytes())
     if faults:
         raise unreadable(faults)
     write_table(copied_scp, paths)

@@ -22,7 +22,7 @@ from eigenvox.recipe.corpus import SOURCE_TABLES, Part
 from eigenvox.recipe.inputs import DataDirectory, OutputDirectory, Utterances, only
 from eigenvox.recipe.task import Task, run_step, table_in
 from eigenvox.recipe.workspace import Split, Workspace
-from eigenvox.settings import FeatureSettings, JobSettings
+from eigenvox.settings import Bits, FeatureSettings, JobSettings
 
 OUTPUTS = ("feats.scp", "vad.scp", "utt2num_frames")
 MOST_SILENT = 0.05  # of the training utterances
@@ -37,14 +37,14 @@ def main(
     utterances: Utterances = None,
     channel: Annotated[int, "the audio channel, from 1, where segments names none", Range(0)] = 0,
     max_seconds: Annotated[float, "keep only this much of each utterance's speech; 0 is all", Range(0)] = 0,
-    compress: Annotated[bool, "store features in 16 bits, as Kaldi's CM2"] = False,
+    bits: Bits = "32",
     cache: Annotated[Path | None, "keep compressed audio decoded in this directory, for other front ends"] = None,
     nonspeech: Annotated[Path | None, "the output of make_nonspeech.py: stretches to skip"] = None,
     settings: FeatureSettings,
     jobs: JobSettings,
 ) -> Task:
     part, skipped = Part(data), nonspeech and table_in(nonspeech, NONSPEECH)
-    options = vars(settings) | {"max_seconds": max_seconds, "compress": compress}
+    options = vars(settings) | {"max_seconds": max_seconds, "bits": bits}
     if part.has("wav.scp"):
         options |= {"channel": channel}
 

@@ -19,7 +19,7 @@ from eigenvox.recipe.inputs import (
 )
 from eigenvox.recipe.task import Task, run_step, table_in
 from eigenvox.recipe.workspace import Workspace
-from eigenvox.settings import JobSettings, StatsSettings
+from eigenvox.settings import JobSettings, StatsBits, StatsSettings
 
 
 def main(
@@ -28,18 +28,20 @@ def main(
     out: OutputDirectory,
     *,
     utterances: Utterances = None,
+    bits: StatsBits = "32",
     settings: StatsSettings,
     jobs: JobSettings,
 ) -> Task:
     model, scp = table_in(ubm, MODEL), table_in(features, "feats.scp")
+    options = vars(settings) | {"bits": bits}
 
     def build(work: Workspace) -> None:
         frames = only(frame_counts(scp), utterances)
         split = work.split(frames, sizes.posteriors_of(ubm_shape(model), frames.values()))
         table = f"scp:{split.table('feats.scp', read_table(scp))}"
-        loops.fill_table(work, split, "stats", ["compute_stats.py", *flags(vars(settings)), model, table])
+        loops.fill_table(work, split, "stats", ["compute_stats.py", *flags(options), model, table])
 
-    return Task(out, [model, scp, utterances], ["stats.scp"], vars(settings), build, jobs)
+    return Task(out, [model, scp, utterances], ["stats.scp"], options, build, jobs)
 
 
 if __name__ == "__main__":

@@ -12,6 +12,9 @@ from eigenvox.options import Range
 POOLED = "pooled"  # in place of a gender
 FINAL = "final"  # the name of the main system's scores
 
+Bits = Annotated[Literal["32", "16", "8"], "for each stored value; 16 and 8 are Kaldi's compressed formats CM2 and CM"]
+StatsBits = Annotated[Literal["32", "16"], "for each stored value; 16 is Kaldi's compressed format CM2"]
+
 
 @dataclass(frozen=True)
 class Seeded:
@@ -305,7 +308,9 @@ class RunSettings(JobSettings):
     dev: Annotated[Path | None, "holds enroll/, test/ and trials to calibrate on, in place of folds"] = None
     channel: Annotated[int, "the audio channel, from 1, where segments names none", Range(0)] = 0
     use_feats: Annotated[bool, "read Kaldi's feats.scp even where there is a wav.scp"] = False
-    compress_feats: Annotated[bool, "store features in 16 bits, as Kaldi's CM2, which halves their disk"] = False
+    compress: Annotated[
+        bool, "store training features in 8 bits, and other features and statistics in 16, in Kaldi's formats"
+    ] = False
     max_stats_gib: Annotated[
         float, "if statistics would take more GiB, store only those that train subspaces", Range(0)
     ] = 20

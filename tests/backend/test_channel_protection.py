@@ -90,6 +90,15 @@ def test_a_channel_beyond_those_of_calibration_is_not_judged(trained):
     assert protected.is_unfamiliar(amounts, evidence).all() and protected(scores, amounts, evidence).max() < 1e-9
 
 
+def test_no_score_however_high_outvotes_the_signs_of_a_shared_channel(trained):
+    space, protected, _ = trained
+    lots = np.random.default_rng(7)
+    channel = channels(lots, 1) + 3 * draw(lots, 1, AXES[60:])
+    scores, amounts, evidence, _ = trials(lots, space, 30, channel, channel)
+    evidence[:, :, Evidence.NOVELTY] = trials(lots, space, 30, *[channels(lots, 1)] * 2)[2][:, :, Evidence.NOVELTY]
+    assert protected(100 * scores, amounts, evidence).max() < THRESHOLD
+
+
 def test_adaptation_removes_a_site_of_no_known_kind(trained):
     space, lots = trained[0], np.random.default_rng(5)
     site = draw(lots, 1, AXES[60:])

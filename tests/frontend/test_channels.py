@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from eigenvox.frontend.channels import STAGES, Channel
+from eigenvox.frontend.channels import STAGES, Channel, _filtered, telephone
 
 HISS = np.random.default_rng(0).normal(0, 1000, 16000).astype(np.float32)
 
@@ -25,8 +25,8 @@ def test_the_draws_use_every_stage():
     assert {stage for number in range(80) for stage in Channel(number).stages} > set(STAGES)
 
 
-def test_a_narrowband_channel_leaves_little_above_the_telephone_band():
-    narrow = [number for number in range(60) if Channel(number).is_narrowband]
+def test_a_telephone_line_leaves_little_above_the_telephone_band():
+    narrow = [number for number in range(60) if telephone in Channel(number).stages]
     assert 6 < len(narrow) < 30
     for number in narrow:
         levels = band_levels(through(number))
@@ -39,3 +39,9 @@ def test_any_length_comes_back_whole_and_finite(rate, length):
     for number in range(40):
         changed = through(number, samples=HISS[:length], rate=rate, is_mild=number >= 35)
         assert changed.shape == (length,) and np.isfinite(changed).all()
+
+
+@pytest.mark.parametrize("taps", [1, 512, 20000])
+def test_filtering_in_blocks_is_a_convolution(taps):
+    response = np.random.default_rng(1).standard_normal(taps) / taps**0.5
+    np.testing.assert_allclose(_filtered(HISS, response), np.convolve(HISS, response)[: len(HISS)], atol=0.01)

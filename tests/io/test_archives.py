@@ -103,6 +103,25 @@ def test_compressed_matrices_expand_as_in_kaldi(tmp_path, method, token):
     assert all(m.dtype == np.float32 and m.flags.c_contiguous for _, m in read_arrays("ark:c.ark"))
 
 
+@needs("copy-feats")
+@pytest.mark.parametrize("bits", [8, 16])
+def test_kaldi_expands_what_we_compress(tmp_path, bits):
+    table = {key: matrix * np.float32([50, 5, 1, 1, 0.2]) for key, matrix in MATRICES.items()}
+    table["constant"] = np.full((4, 5), 1e6, np.float32)
+    save("ark:c.ark", table, bits=bits)
+    assert (tmp_path / "c.ark").stat().st_size < 1.2 * bits / 8 * sum(matrix.size for matrix in table.values())
+    for rspecifier in ("ark:c.ark", "ark:copy-feats ark:c.ark ark:- |"):
+        for key, matrix in read_arrays(rspecifier):
+            step = np.ptp(table[key], axis=0) / 2**bits + np.abs(table[key]).max() / 2**14
+            assert (np.abs(matrix - table[key]) <= step).all()
+
+
+def test_an_occupancy_of_zero_stays_zero_in_16_bits():
+    stats = np.column_stack([np.arange(20) % 2 * 123.4, 77 * MATRICES["utt20"]]).astype(np.float32)
+    save("ark:c.ark", {"utt": stats}, bits=16)
+    assert not open_table("ark:c.ark")["utt"][::2, 0].any()
+
+
 @needs_shared
 @needs("copy-feats")
 @pytest.mark.parametrize(

@@ -111,6 +111,15 @@ def test_adaptation_refuses_too_few_recordings_and_too_few_voices(verifier, defa
     assert not list(tmp_path.iterdir())
 
 
+def test_calibration_never_takes_a_speaker_for_an_impostor(default):
+    speaker_of = default.table("train/utt2spk")
+    rows = [line.split() for line in (default.exp / "plan/scoring/calibration.trials").read_text().splitlines()]
+    assert any("@" in model for model, _, _ in rows)
+    for *sides, label in rows:
+        model, test = (speaker_of[name.partition("@")[0]] for name in sides)
+        assert (model == test) == (label == "target")
+
+
 def test_the_report_gives_the_errors_through_each_simulated_channel(default):
     names = {channel["name"] for channel in default.results()["run"]["channels"]}
     assert {"none", "telephone", "room", "noise"} <= names

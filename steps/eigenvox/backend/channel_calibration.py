@@ -103,8 +103,8 @@ class ChannelCalibration(Calibration):
     def _mixed(self, scores: Array, amounts: Array, evidence: Array) -> Array:
         log_chances = _log_chances(self._gate_inputs(amounts, evidence) @ self.gate)
         ratios = [super().odds(scores, amounts, None), self._expert_inputs(amounts, evidence) @ self.experts]
-        # The high power keeps this bound on the ratio away from all but the trials that surely share a channel.
-        unknown = np.log(self.unknown_channels) + 4 * log_chances[:, Condition.SHARED]
+        # The cube keeps this bound on the ratio away from trials that may well be clean.
+        unknown = np.log(self.unknown_channels) + 3 * log_chances[:, Condition.SHARED]
         return -np.logaddexp.reduce(np.column_stack([log_chances - np.column_stack(ratios), unknown]), axis=1)
 
     def _expert_inputs(self, amounts: Array, evidence: Array) -> Array:

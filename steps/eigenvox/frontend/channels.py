@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.random import Generator
 from scipy import fft
 from scipy.special import expit
@@ -188,8 +189,11 @@ def _taps(gains: Array) -> Array:
 
 
 def _filtered(samples: Array, response: Array) -> Array:
-    size = fft.next_fast_len(len(samples) + len(response), real=True)
-    return fft.irfft(fft.rfft(samples, size) * fft.rfft(response.astype(np.float32), size), size)[: len(samples)]
+    """Overlap-save, because many short transforms at once are several times faster than one long one."""
+    size, overlap = fft.next_fast_len(4 * len(response), real=True), len(response) - 1
+    blocks = sliding_window_view(np.pad(samples, (overlap, size)), size)[:: size - overlap]
+    filtered = fft.irfft(fft.rfft(blocks) * fft.rfft(response.astype(np.float32), size), size)
+    return filtered[:, overlap:].ravel()[: len(samples)]
 
 
 def _mixed(samples: Array, background: Array, channel: Generator) -> Array:

@@ -2,7 +2,6 @@
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from python_speech_features import get_filterbanks
 
 from eigenvox.arrays import Array
 from eigenvox.errors import EigenvoxError
@@ -68,6 +67,8 @@ class Mfcc:
 
 def filterbank(settings: FeatureSettings) -> Array:
     """(filters, bins), on the smallest FFT that holds a frame and gives every filter two bins or more."""
+    from python_speech_features import get_filterbanks  # It loads much of SciPy, which most steps never need.
+
     nyquist = settings.sample_rate / 2
     low, high = settings.low_freq, settings.high_freq + (nyquist if settings.high_freq <= 0 else 0)
     if not low < high <= nyquist:

@@ -76,9 +76,12 @@ def read_vectors(rspecifier: str) -> tuple[list[str], Array]:
 
 @contextmanager
 def write_arrays(
-    wspecifier: str, provenance: dict[str, Any] | None = None, compress: bool = False
+    wspecifier: str, provenance: dict[str, Any] | None = None, bits: int = 32
 ) -> Iterator[Callable[[str, Array], None]]:
-    """Gives `write(key, array)`. The archive appears first, then its provenance, and the scp last."""
+    """Gives `write(key, array)`. The archive appears first, then its provenance, and the scp last.
+
+    With fewer `bits` than 32, the arrays must be matrices that are not empty.
+    """
     ark, scp, text = parse_wspecifier(wspecifier)
     absolute = Path(ark).parent.resolve() / Path(ark).name
     with ExitStack() as outer:
@@ -95,8 +98,8 @@ def write_arrays(
                 stream.write(f"{key} ".encode())
                 if script:
                     script.write(f"{key} {absolute}:{stream.tell()}\n".encode())
-                if compress and not text:
-                    write_compressed(stream, array)
+                if bits < 32 and not text:
+                    write_compressed(stream, array, bits)
                 else:
                     write_array(stream, array, text)
 

@@ -16,6 +16,7 @@ from eigenvox.io.archives import write_arrays
 from eigenvox.io.files import write_text
 from eigenvox.io.models import Origin
 from eigenvox.io.text import read_groups, write_table
+from eigenvox.settings import Bits
 
 NONSPEECH = "nonspeech"
 
@@ -24,7 +25,7 @@ NONSPEECH = "nonspeech"
 class FeatureOutputs:
     write_vad: Annotated[str, "wspecifier of a vector of 0 and 1 that says which frames were kept"] = ""
     write_num_frames: Annotated[Path | None, "each utterance's speech frames; one with 0 has no features"] = None
-    compress: Annotated[bool, "store features in 16 bits, as Kaldi's CM2"] = False
+    bits: Bits = "32"
     write_faults: Annotated[Path | None, "list unreadable utterances here, rather than fail"] = None
 
 
@@ -42,7 +43,7 @@ def write_features(
     """`faults` fills while the utterances are read."""
     counts = {}
     with ExitStack() as stack:
-        write = stack.enter_context(write_arrays(feats, origin, outputs.compress))
+        write = stack.enter_context(write_arrays(feats, origin, int(outputs.bits)))
         write_vad = stack.enter_context(write_arrays(outputs.write_vad)) if outputs.write_vad else None
         for key, (frames, is_speech) in log.progress(utterances):
             counts[key] = len(frames)

@@ -16,6 +16,7 @@ from eigenvox.errors import EigenvoxError
 BINARY = b"\0B"
 PLAIN = {b"FM ": ("<f4", 2), b"DM ": ("<f8", 2), b"FV ": ("<f4", 1), b"DV ": ("<f8", 1)}
 COMPRESSED = {b"CM ": "u1", b"CM2 ": "<u2", b"CM3 ": "u1"}
+KNOT_CODES = [0, 64, 192, 255]
 TRUSTED_BYTES = 2**24  # The most that is allocated on a header's word alone.
 LONGEST_LINE = 2**28
 TRUNCATED = "the data ends too early: the file is truncated or damaged"
@@ -95,12 +96,21 @@ def storable(array: Array) -> Array:
     return finite(array if array.dtype == np.float64 else array.astype(np.float32, copy=False))
 
 
-def write_compressed(stream: BinaryIO, matrix: Array) -> None:
-    """As Kaldi's CM2: 16 bits for each value, evenly spaced from the least to the greatest."""
-    low = np.float32(matrix.min())
-    span = np.float32(matrix.max() - low) or np.float32(1)
-    codes = (matrix - low) * (65535 / span) + np.float32(0.499)
-    stream.write(BINARY + b"CM2 " + struct.pack("<ffii", low, span, *matrix.shape) + codes.astype("<u2").tobytes())
+def write_compressed(stream: BinaryIO, matrix: Array, bits: int) -> None:
+    """With 16 bits as Kaldi's CM2, and with 8 as its CM, in which each column has its own range."""
+    # The step is a power of two and the grid holds zero, so that an occupancy of zero never comes back negative.
+    step = 2.0 ** math.ceil(math.log2(max(float(np.ptp(matrix)), np.abs(matrix[0, 0]) / 256, 1e-20) / 65533))
+    low = math.floor(float(matrix.min()) / step) * step
+    header, steps = struct.pack("<ffii", low, 65535 * step, *matrix.shape), (matrix - low) * (1 / step)
+    if bits == 16:
+        stream.write(BINARY + b"CM2 " + header + (steps + 0.5).astype("<u2").tobytes())
+        return
+    columns = np.ascontiguousarray(steps.T)
+    least = np.floor(columns.min(axis=1, keepdims=True))
+    span = np.floor(columns.max(axis=1, keepdims=True)) + 1 - least
+    knots = np.rint(least + span * np.array(KNOT_CODES) / 255).astype("<u2")
+    codes = ((columns - least) * (255 / span) + 0.5).astype("u1")
+    stream.write(BINARY + b"CM " + header + knots.tobytes() + codes.tobytes())
 
 
 def write_array(stream: BinaryIO, array: Array, text: bool) -> None:
@@ -158,12 +168,12 @@ def _by_quartiles(stream: BufferedReader, shape: tuple[int, ...], low: float, sp
     if rows < 64:
         return np.einsum("crk,ck->rc", _knot_weights()[codes], knots, order="C")
     levels = knots @ _knot_weights().T
-    return levels.take(codes.T + 256 * np.arange(columns))
+    return levels.take(codes.T + np.arange(0, 256 * columns, 256))
 
 
 @cache
 def _knot_weights() -> Array:
-    weights = [np.interp(np.arange(256), [0, 64, 192, 255], knot) for knot in np.eye(4)]
+    weights = [np.interp(np.arange(256), KNOT_CODES, knot) for knot in np.eye(4)]
     return np.stack(weights, axis=1).astype(np.float32)
 
 

@@ -106,9 +106,12 @@ class Chain:
         else:  # Systems that differ only in their MFCCs are then one.
             options = {name: options[name] for name in AFTER_MFCC}
         is_test = part.label in ("test", "dev_test")
-        options |= {"max_seconds": self.settings.test_seconds if is_test else 0, "compress": self.run.compress_feats}
+        # Eight bits would move the trials' scores a little away from those that `eigenvox verify` gives.
+        is_tried = part.label in ("enroll", "test")
+        bits = (16 if is_tried else 8) if self.run.compress else 32
+        options |= {"max_seconds": self.settings.test_seconds if is_test else 0, "bits": bits}
         cost = sizes.features(everything(part).seconds, part.longest_recording, self.shape.dim, part.slow_share)
-        cost = cost._replace(disk=cost.disk / 2) if self.run.compress_feats else cost
+        cost = cost._replace(disk=cost.disk * bits / 32)
         return self._of_part("features", part, options, cost, nonspeech=self._nonspeech(part))
 
     def embeddings(self, selection: Selection) -> Output:
@@ -154,9 +157,11 @@ class Chain:
     def stats(self, selection: Selection) -> Output:
         """Of these utterances, and unless the corpus is large of the partition's other training ones too."""
         selection = selection if self.is_large else self._widened(selection)
-        cost = self._posteriors(selection)._replace(disk=len(selection.keys) * self.shape.stats_bytes)
+        bits = 16 if self.run.compress else 32
+        cost = self._posteriors(selection)._replace(disk=len(selection.keys) * self.shape.stats_bytes * bits / 32)
+        options = values_of(self.settings, StatsSettings) | {"bits": bits}
         inputs = {"ubm": self.part("ubm"), "features": self.features(selection), "list": _listed(selection)}
-        return self.add("stats", selection.part.label, values_of(self.settings, StatsSettings), cost, **inputs)
+        return self.add("stats", selection.part.label, options, cost, **inputs)
 
     def ivectors(self, selection: Selection) -> Output:
         selection, options = self._widened(selection), values_of(self.settings, EncodingSettings)
@@ -238,7 +243,9 @@ class Chain:
 
     @cached_property
     def _cohort(self) -> CohortChoice:
-        return choose_cohort(self._train.listed(self.settings.cohort_list), self.settings)
+        return choose_cohort(
+            self._train.listed(self.settings.cohort_list), self.settings.cohort_size, self.settings.seed
+        )
 
     def _ubm(self) -> Output | Path:
         if self.main:  # Folds share the UBM, which learns little of any one speaker.

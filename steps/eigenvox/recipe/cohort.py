@@ -1,10 +1,10 @@
 """Impostors for score normalisation, drawn from the training speakers."""
 
+from functools import cache
 from typing import NamedTuple
 
 from eigenvox.errors import EigenvoxError
 from eigenvox.recipe.partitions import Groups, Selection, shuffled
-from eigenvox.settings import SystemSettings
 
 FEWEST_SPEAKERS = 3
 MODEL_SECONDS = 60
@@ -17,7 +17,8 @@ class CohortChoice(NamedTuple):
     notices: list[str]
 
 
-def choose_cohort(selection: Selection, settings: SystemSettings) -> CohortChoice:
+@cache
+def choose_cohort(selection: Selection, size: int, seed: int) -> CohortChoice:
     """Each speaker gives a model, from up to a minute of speech, and a test."""
     part = selection.part
     speakers = selection.grouped(part.speaker_of) or {key: [key] for key in selection.keys}
@@ -25,11 +26,9 @@ def choose_cohort(selection: Selection, settings: SystemSettings) -> CohortChoic
         raise EigenvoxError(
             f"a cohort needs {FEWEST_SPEAKERS} training speakers, not {len(speakers)}: use --score-norm none"
         )
-    chosen = sorted(shuffled(speakers, settings.seed)[: settings.cohort_size])
-    models = {speaker: part.up_to(MODEL_SECONDS, shuffled(speakers[speaker], settings.seed)) for speaker in chosen}
-    speaker_of = {shuffled(speakers[speaker], settings.seed)[-1]: speaker for speaker in chosen}
-    short = len(models) < settings.cohort_size
-    notices = (
-        [f"The cohort has {len(models)} speakers, not {settings.cohort_size}: there are no more."] if short else []
-    )
+    chosen = sorted(shuffled(speakers, seed)[:size])
+    models = {speaker: part.up_to(MODEL_SECONDS, shuffled(speakers[speaker], seed)) for speaker in chosen}
+    speaker_of = {shuffled(speakers[speaker], seed)[-1]: speaker for speaker in chosen}
+    short = len(models) < size
+    notices = [f"The cohort has {len(models)} speakers, not {size}: there are no more."] if short else []
     return CohortChoice(models, sorted(speaker_of), speaker_of, notices)

@@ -31,6 +31,8 @@ SLOW_IMPORTS = (
     "scipy.fft",
     "numpy.random",
     "numpy.fft",
+    "scipy.special",
+    "python_speech_features",
     "soundfile",
     "eigenvox.io.audio",
 )
