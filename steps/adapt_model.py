@@ -25,7 +25,7 @@ def main(
     data: Annotated[Path, "a data directory with wav.scp, and perhaps segments"],
     new_model: Annotated[Path, "directory to write"],
     *,
-    channel: Annotated[int, "the audio channel, from 1, where segments names none", Range(0)] = 0,
+    channel: Annotated[int, "the audio channel, counted from 1, unless `segments` gives one", Range(0)] = 0,
     extractor: Annotated[tuple[Path, ...], "the Python file of an extractor that the model was trained with"] = (),
 ) -> None:
     tables = read_data_dir(data).tables

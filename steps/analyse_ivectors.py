@@ -29,7 +29,7 @@ def main(
     *words: Annotated[str, "NAME=RSPECIFIER for each kind of vector, then the JSON file to write"],
     max_utterances: Annotated[int, "how many utterances to sample", Range(2, 10_000)] = 1500,
     ridge: Annotated[float, "added to each variance in CCA, as a share of their mean", Range(0)] = 0.1,
-    seed: Annotated[int, "of the sample, the split and the shuffle", Range(0)] = 0,
+    seed: Annotated[int, "the random seed", Range(0)] = 0,
 ) -> None:
     *named, out_json = words
     sources = {name: source for name, _, source in (word.partition("=") for word in named)}

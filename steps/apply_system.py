@@ -22,7 +22,7 @@ def main(
     vectors: Annotated[str, "wspecifier"],
     *,
     part: Annotated[tuple[str, ...], "ROLE=DIRECTORY of a trained part; may repeat"] = (),
-    spk2utt: Annotated[Path | None, "each model's utterances; one without an observation had no speech"] = None,
+    spk2utt: Annotated[Path | None, "each model's utterances; those missing from the table are skipped"] = None,
     settings: VectorSettings,
 ) -> None:
     system, table = system_for(SystemSettings(**vars(settings)), labelled(part)), open_table(observations)

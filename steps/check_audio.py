@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Look at one job's share of the recordings, or of the feature matrices, of a --data directory.
+"""Check one job's share of the recordings or feature matrices in a --data directory.
 
 Faults in the data do not fail this job: check_data.py reads OUT and reports them all.
 """

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""From audio to normalised speech frames: MFCCs, deltas, speech detection and normalisation."""
+"""Compute features from audio: MFCCs, deltas, speech detection and normalisation."""
 
 import bootstrap
 
@@ -21,9 +21,9 @@ def main(
     wav_scp: Annotated[Path, "recordings: paths, or commands that end in |"],
     feats: Annotated[str, "wspecifier"],
     *,
-    segments: Annotated[Path | None, "utterances within the recordings"] = None,
-    channel: Annotated[int, "the channel, from 1, where segments names none"] = 0,
-    speech_marks: Annotated[Path | None, "a CTM by utterance; the detector serves those not in it"] = None,
+    segments: Annotated[Path | None, "a Kaldi `segments` file"] = None,
+    channel: Annotated[int, "the audio channel, counted from 1, unless `segments` gives one"] = 0,
+    speech_marks: Annotated[Path | None, "a CTM of speech, by utterance; others go to the speech detector"] = None,
     max_seconds: Annotated[float, "keep only this much of each utterance's speech; 0 is all"] = 0,
     cache: Annotated[Path | None, "keep decoded audio in this directory, for other front ends"] = None,
     nonspeech: Annotated[Path | None, "from find_nonspeech.py: stretches to skip"] = None,

@@ -27,9 +27,9 @@ def main(
     wav_scp: Annotated[Path, "recordings: paths, or commands that end in |"],
     copied_scp: Annotated[Path, "the wav.scp to write; the files go into a folder beside it"],
     *,
-    segments: Annotated[Path | None, "utterances within the recordings"] = None,
-    channel: Annotated[int, "the audio channel, from 1, where segments names none"] = 0,
-    sample_rate: Annotated[int, "of the copies, in Hz", Range(1)] = 16000,
+    segments: Annotated[Path | None, "a Kaldi `segments` file"] = None,
+    channel: Annotated[int, "the audio channel, counted from 1, unless `segments` gives one"] = 0,
+    sample_rate: Annotated[int, "the sample rate of the copies, in Hz", Range(1)] = 16000,
     speech_marks: Annotated[Path | None, "a CTM by utterance; only what it marks is copied"] = None,
     cache: Annotated[Path | None, "keep decoded audio in this directory, for other steps"] = None,
 ) -> None:

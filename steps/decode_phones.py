@@ -29,9 +29,11 @@ def main(
     wav_scp: Annotated[Path, "recordings: paths, or commands that end in |"],
     ctm: Annotated[Path, "phones by utterance"],
     *,
-    segments: Annotated[Path | None, "utterances within the recordings"] = None,
-    channel: Annotated[int, "the channel, from 1, where segments names none"] = 0,
-    sample_rate: Annotated[int, "to read the audio at; under 16000, it is then upsampled", Range(4000)] = MODEL_RATE,
+    segments: Annotated[Path | None, "a Kaldi `segments` file"] = None,
+    channel: Annotated[int, "the audio channel, counted from 1, unless `segments` gives one"] = 0,
+    sample_rate: Annotated[
+        int, "the rate to read the audio at; a lower one than 16000 is then upsampled", Range(4000)
+    ] = MODEL_RATE,
 ) -> None:
     try:
         from pocketsphinx import Decoder, get_model_path

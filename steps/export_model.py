@@ -29,14 +29,14 @@ from eigenvox.trained import TrainedModel
 def main(
     settings: Annotated[Path, "JSON with the settings of each system, in the order of the calibration's weights"],
     checked: Annotated[Path, "the checked data that was scored"],
-    published: Annotated[Path, "the record of publish_scores.py"],
+    published: Annotated[Path, "the output directory of publish_scores.py"],
     exp: Annotated[Path, "the experiment directory"],
     out: Annotated[Path, "the directory for this step's record"],
     *,
     part: Annotated[tuple[str, ...], "SYSTEM/GENDER/ROLE=DIRECTORY of a trained part; may repeat"] = (),
     calibration: Annotated[Path | None, "holds calibration.npz"] = None,
     extractor: Annotated[tuple[Path, ...], "the code of a system with method=extractor; may repeat"] = (),
-    channel: Annotated[int, "the audio channel, from 1, where segments names none", Range(0)] = 0,
+    channel: Annotated[int, "the audio channel, counted from 1, unless `segments` gives one", Range(0)] = 0,
     jobs: JobSettings,
 ) -> Task:
     parts, model, scores = labelled(part), exp / "model", exp / "scores" / FINAL

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Encode statistics, or with --ubm features, as i-vectors. Any encoding goes with any dictionary."""
+"""Encode statistics, or with --ubm features, as i-vectors. Every encoding works with every dictionary."""
 
 import bootstrap
 

@@ -19,8 +19,8 @@ def main(
     wav_scp: Annotated[Path, "recordings: paths, or commands that end in |"],
     nonspeech: Annotated[Path, "lines of `utterance start end start end ...` in seconds, where there is any"],
     *,
-    segments: Annotated[Path | None, "utterances within the recordings"] = None,
-    channel: Annotated[int, "the audio channel, from 1, where segments names none"] = 0,
+    segments: Annotated[Path | None, "a Kaldi `segments` file"] = None,
+    channel: Annotated[int, "the audio channel, counted from 1, unless `segments` gives one"] = 0,
     cache: Annotated[Path | None, "keep decoded audio in this directory, for other steps"] = None,
     settings: NonspeechSettings,
 ) -> None:

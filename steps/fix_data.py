@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Write a copy of a --data directory without what cannot be used.
+"""Copy a --data directory, leaving out the utterances and trials that cannot be used.
 
 OUT/dropped/ lists the faults, and the utterances and trials that were dropped.
 """

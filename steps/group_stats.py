@@ -22,11 +22,11 @@ from eigenvox.settings import CentringSettings
 
 def main(
     stats: Annotated[str, "rspecifier"],
-    groups: Annotated[Path, "each observation, with the keys whose statistics it pools"],
+    groups: Annotated[Path, "lines of `observation key key ...`: the statistics to pool"],
     observations: Annotated[str, "wspecifier"],
     *,
-    centre_on: Annotated[Path | None, "each speaker or session, with the observations to centre on its mean"] = None,
-    remove: Annotated[tuple[Path, ...], "a subspace whose part each observation loses; repeats"] = (),
+    centre_on: Annotated[Path | None, "lines of `speaker observation ...`: centre these on their mean"] = None,
+    remove: Annotated[tuple[Path, ...], "a subspace to remove from each observation; may repeat"] = (),
     settings: CentringSettings,
 ) -> None:
     table, members = StatsTable(stats), read_groups(groups)

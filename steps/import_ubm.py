@@ -17,7 +17,7 @@ def main(
     dubm: Annotated[Path, "Kaldi's model"],
     ubm: Annotated[Path, "model to write"],
     *,
-    feats: Annotated[str, "rspecifier of features whose settings the model takes on"] = "",
+    feats: Annotated[str, "rspecifier of the features it fits; their settings are stored in the model"] = "",
 ) -> None:
     save_model(ubm, Gmm(*(part.astype(float) for part in read_dubm(dubm))), provenance(feats) if feats else {})
 

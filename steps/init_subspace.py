@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""The model that EM starts from: T, V, U or P (fa), a PPCA dictionary (ppca) or JFA's D (diagonal)."""
+"""Write the model that EM starts from: T, V, U or P (fa), a PPCA dictionary (ppca) or JFA's D (diagonal)."""
 
 import bootstrap
 
@@ -20,11 +20,11 @@ from eigenvox.settings import DictionarySettings, PpcaSettings, Seeded
 
 
 def main(
-    source: Annotated[Path, "a UBM, for a random start; or a dictionary to go on from"],
+    source: Annotated[Path, "a UBM, for a random start; or a dictionary to continue from"],
     model: Annotated[Path, "model to write"],
     *,
     kind: Annotated[Literal["fa", "ppca", "diagonal"], "what to train"] = "fa",
-    rank: Annotated[int, "of a random start", Range(1, 20000)] = DictionarySettings.ivector_dim,
+    rank: Annotated[int, "the rank, for a random start", Range(1, 20000)] = DictionarySettings.ivector_dim,
     ppca: PpcaSettings,
     random: Seeded,
 ) -> None:

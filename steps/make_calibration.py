@@ -21,7 +21,7 @@ def main(
     *directories: Annotated[Path, "the directory of each system's scores, then the directory to write"],
     apply: Annotated[Path | None, "a trained calibration, or its directory"] = None,
     channels: Annotated[Path | None, "the number of each model's and test's simulated channel"] = None,
-    not_in_clean_fusion: Annotated[str, "systems to use only through channels, counted from 1, joined by commas"] = "",
+    not_in_clean_fusion: Annotated[str, "numbers, from 1, of systems that clean trials ignore, joined by commas"] = "",
     jobs: JobSettings,
 ) -> Task:
     *systems, out = directories

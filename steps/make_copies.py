@@ -21,8 +21,8 @@ def main(
     data: DataDirectory,
     out: OutputDirectory,
     *,
-    channel: Annotated[int, "the audio channel, from 1, where segments names none", Range(0)] = 0,
-    sample_rate: Annotated[int, "of the copies, in Hz", Range(1)] = 16000,
+    channel: Annotated[int, "the audio channel, counted from 1, unless `segments` gives one", Range(0)] = 0,
+    sample_rate: Annotated[int, "the sample rate of the copies, in Hz", Range(1)] = 16000,
     cache: Annotated[Path | None, "keep compressed audio decoded in this directory, for other steps"] = None,
     jobs: JobSettings,
 ) -> Task:

@@ -29,7 +29,7 @@ def main(
     out: OutputDirectory,
     *,
     utterances: Utterances = None,
-    channel: Annotated[int, "the audio channel, from 1, where segments names none", Range(0)] = 0,
+    channel: Annotated[int, "the audio channel, counted from 1, unless `segments` gives one", Range(0)] = 0,
     nonspeech: Annotated[Path | None, "the output of make_nonspeech.py: stretches to skip"] = None,
     settings: FeatureSettings,
     jobs: JobSettings,

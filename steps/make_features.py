@@ -35,7 +35,7 @@ def main(
     out: OutputDirectory,
     *,
     utterances: Utterances = None,
-    channel: Annotated[int, "the audio channel, from 1, where segments names none", Range(0)] = 0,
+    channel: Annotated[int, "the audio channel, counted from 1, unless `segments` gives one", Range(0)] = 0,
     max_seconds: Annotated[float, "keep only this much of each utterance's speech; 0 is all", Range(0)] = 0,
     bits: Bits = "32",
     cache: Annotated[Path | None, "keep compressed audio decoded in this directory, for other front ends"] = None,

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Where a data directory's audio holds tones, music or pulsing noise, by find_nonspeech.py. It writes `nonspeech`."""
+"""Find tones, music and pulsing noise in a data directory, by find_nonspeech.py in parallel. It writes `nonspeech`."""
 
 import bootstrap
 
@@ -21,7 +21,7 @@ def main(
     data: DataDirectory,
     out: OutputDirectory,
     *,
-    channel: Annotated[int, "the audio channel, from 1, where segments names none", Range(0)] = 0,
+    channel: Annotated[int, "the audio channel, counted from 1, unless `segments` gives one", Range(0)] = 0,
     cache: Annotated[Path | None, "keep compressed audio decoded in this directory, for other steps"] = None,
     settings: NonspeechSettings,
     jobs: JobSettings,

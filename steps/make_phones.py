@@ -22,7 +22,7 @@ def main(
     data: DataDirectory,
     out: OutputDirectory,
     *,
-    channel: Annotated[int, "the audio channel, from 1, where segments names none", Range(0)] = 0,
+    channel: Annotated[int, "the audio channel, counted from 1, unless `segments` gives one", Range(0)] = 0,
     sample_rate: Annotated[int, "the rate to read the audio at", Range(4000)] = 16000,
     jobs: JobSettings,
 ) -> Task:

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""The probe by which an extractor is recognised, from probe_extractor.py. It writes final.npz."""
+"""Store an extractor's embedding of a test signal, by probe_extractor.py, to identify it. It writes final.npz."""
 
 import bootstrap
 

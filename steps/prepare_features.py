@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""From Kaldi's MFCCs to normalised speech frames: deltas, speech detection and normalisation.
+"""Finish Kaldi's MFCCs as features: deltas, speech detection and normalisation.
 
 The first coefficient is taken as the log energy. Settings of the MFCCs themselves have no effect.
 """
@@ -25,8 +25,8 @@ def main(
     mfccs: Annotated[str, "rspecifier"],
     feats: Annotated[str, "wspecifier"],
     *,
-    read_vad: Annotated[str, "rspecifier of Kaldi's speech decisions; the detector serves those not in it"] = "",
-    speech_marks: Annotated[Path | None, "a CTM by utterance, which wins over both"] = None,
+    read_vad: Annotated[str, "rspecifier of Kaldi's vad.scp; other utterances go to the speech detector"] = "",
+    speech_marks: Annotated[Path | None, "a CTM of speech, by utterance; it overrides --read-vad"] = None,
     max_seconds: Annotated[float, "keep only this much of each utterance's speech; 0 is all"] = 0,
     outputs: FeatureOutputs,
     settings: FeatureSettings,

@@ -36,7 +36,7 @@ class Tables:
     tests: Annotated[tuple[str, ...], "rspecifier of test vectors"] = ()
     cohort_models: Annotated[tuple[str, ...], "rspecifier of impostors' model vectors"] = ()
     cohort_tests: Annotated[tuple[str, ...], "rspecifier of impostors' test vectors"] = ()
-    cohort_speakers: Annotated[tuple[Path, ...], "the speaker of each of those, so that ZT-norm can skip targets"] = ()
+    cohort_speakers: Annotated[tuple[Path, ...], "utt2spk of the cohort, so that ZT-norm skips same-speaker pairs"] = ()
     channel_space: Annotated[tuple[Path, ...], "from train_channel_space.py, for --write-evidence"] = ()
     backend: Annotated[tuple[Path, ...], "the back end that made the vectors, if any, for --write-evidence"] = ()
 
@@ -54,7 +54,7 @@ def main(
     scores: Annotated[Path, "lines of `model test score`, in the order of the trials"],
     *,
     tables: Tables,
-    reject_missing: Annotated[bool, "take a missing vector as no speech, and reject its trials"] = False,
+    reject_missing: Annotated[bool, "score trials with a missing vector as -1000, rather than fail"] = False,
     write_evidence: Annotated[Path | None, "a .npy file of what each trial's vectors say of their channels"] = None,
     settings: ScoreSettings,
 ) -> None:

@@ -25,7 +25,7 @@ from eigenvox.settings import BackendSettings
 
 def main(
     embeddings: Annotated[str, FORMS],
-    utt2spk: Annotated[Path, "utterances that it does not list count only toward the mean and the whitening"],
+    utt2spk: Annotated[Path, "speaker labels; unlabelled utterances train only the mean and the whitening"],
     backend: Annotated[Path, "model to write"],
     *,
     utt2session: Annotated[Path | None, "with --scorer auto, a held-out target trial must span two sessions"] = None,

@@ -32,7 +32,7 @@ def main(
     channels: Annotated[
         Path | None, "the number of each model's and test's simulated channel; it needs evidence.npy beside the scores"
     ] = None,
-    not_in_clean_fusion: Annotated[str, "systems to use only through channels, counted from 1, joined by commas"] = "",
+    not_in_clean_fusion: Annotated[str, "numbers, from 1, of systems that clean trials ignore, joined by commas"] = "",
     write_figures: Annotated[Path | None, "JSON with the errors through each kind of simulated channel"] = None,
     speech: SpeechTables,
 ) -> None:

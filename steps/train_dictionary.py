@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Train the i-vector dictionary T by FA or PPCA: acc_subspace.py in parallel and update_model.py, in turn.
 
-It writes final.npz. After a crash, the same command goes on.
+It writes final.npz. After a crash, the same command resumes.
 """
 
 import bootstrap

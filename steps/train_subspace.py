@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Train any subspace by EM from the model that init_subspace.py made, on statistics that you have grouped yourself.
 
-It writes final.npz. After a crash, the same command goes on.
+It writes final.npz. After a crash, the same command resumes.
 """
 
 import bootstrap

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Train a diagonal UBM: init_ubm.py grows it on a sample, then acc_ubm.py and update_model.py refine it in turn.
 
-It writes final.npz. After a crash, the same command goes on.
+It writes final.npz. After a crash, the same command resumes.
 """
 
 import bootstrap
@@ -24,7 +24,7 @@ WIDEST_STRIDE = 10  # Frames this far apart say little about each other, so beyo
 
 
 def main(
-    features: Annotated[Path, "a feats.scp, or its directory; utt2num_frames beside it saves a pass"],
+    features: Annotated[Path, "a feats.scp or its directory; it is faster with utt2num_frames"],
     out: OutputDirectory,
     *,
     utterances: Utterances = None,

@@ -34,7 +34,7 @@ class NonspeechSettings(AudioSettings):
     noise_change: Annotated[
         float, "speech changes the shape of its spectrum by more than this many dB within a syllable", Range(0)
     ] = 2.1
-    music_change: Annotated[float, "and by about this many where its partials stay put, as music's do", Range(0)] = 4
+    music_change: Annotated[float, "the same limit, in dB, for sound with steady partials, such as music", Range(0)] = 4
 
 
 @dataclass(frozen=True)
@@ -243,7 +243,7 @@ class DesignSettings(MethodSettings, Seeded):
     gender_dependent: Annotated[bool, "train every model for each gender, where spk2gender is given"] = False
     cohort_size: Annotated[int, "training speakers in the cohort", Range(3)] = 200
     in_clean_fusion: Annotated[
-        bool, "if false, calibration uses this system only for trials that came through a channel"
+        bool, "if false, clean trials ignore this system; it is for narrowband ones, such as telephone calls"
     ] = True
     test_seconds: Annotated[float, "keep only this much of each test's speech; 0 is all", Range(0)] = 0
     max_subspace_utts: Annotated[int, "subspaces train on at most this many utterances", Range(2)] = 100_000
@@ -303,10 +303,10 @@ class RunSettings(JobSettings):
         int, "cross-validation folds of training speakers; 0 chooses from the data", Range(0, 20)
     ] = 0
     channel_draws: Annotated[
-        int, "simulated channels from which calibration learns to withstand a shared one; 0 is no protection", Range(0)
+        int, "how many simulated channels calibration learns from; 0 turns the channel protection off", Range(0)
     ] = 80
     dev: Annotated[Path | None, "holds enroll/, test/ and trials to calibrate on, in place of folds"] = None
-    channel: Annotated[int, "the audio channel, from 1, where segments names none", Range(0)] = 0
+    channel: Annotated[int, "the audio channel, counted from 1, unless `segments` gives one", Range(0)] = 0
     use_feats: Annotated[bool, "read Kaldi's feats.scp even where there is a wav.scp"] = False
     compress: Annotated[
         bool, "store training features in 8 bits, and other features and statistics in 16, in Kaldi's formats"
