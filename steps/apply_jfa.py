@@ -19,7 +19,7 @@ from eigenvox.io.text import read_groups
 from eigenvox.models.diagonal import Diagonal
 from eigenvox.models.jfa import Jfa
 from eigenvox.models.stats import batches
-from eigenvox.settings import JfaSettings, StatsSettings
+from eigenvox.settings import JfaModelSettings, StatsSettings
 
 
 def main(
@@ -31,7 +31,7 @@ def main(
     remove: Annotated[tuple[Path, ...], "a subspace to remove; may repeat"] = (),
     trained_diagonal: Annotated[Path | None, "D, for --diagonal jfa"] = None,
     ubm: Annotated[Path | None, UBM_HELP] = None,
-    settings: JfaSettings,
+    settings: JfaModelSettings,
     stats_settings: StatsSettings,
 ) -> None:
     table = StatsTable(stats, ubm, stats_settings)

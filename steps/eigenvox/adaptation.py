@@ -30,7 +30,7 @@ FEWEST_RECORDINGS, ENOUGH_RECORDINGS = 30, 100
 MOST_RECORDINGS = 200  # More would make the model larger and slower, and hardly better.
 LEAST_SECONDS = 1  # of speech in a recording
 PART_SECONDS = 4
-FEWEST_VOICES = 10
+FEWEST_VOICES = 8  # by a count that is low: 20 people on a telephone line give about 10, and five give 5 to 7
 CHANGES = {
     "backend": "PLDA is centred on the site, and widened where the site varies more than training did.",
     COHORT[0]: "Scores are normalised against the site's recordings.",
@@ -47,7 +47,7 @@ class Adapted(NamedTuple):
     warnings: list[str]
 
     def lines(self, model: Path) -> list[str]:
-        summary = f"{model}: adapted to {self.recordings} recordings of about {self.voices} voices"
+        summary = f"{model}: adapted to {self.recordings} recordings of {self.voices} or more voices"
         return [summary, *self.changes, *(f"warning: {warning}" for warning in self.warnings)]
 
 

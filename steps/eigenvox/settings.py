@@ -182,8 +182,7 @@ class JfaTrainingSettings(PartSettings):
 
 
 @dataclass(frozen=True)
-class JfaTestSettings:
-    remove: Annotated[str, "JFA subspaces to remove: none, or speaker, channel and phone joined by +"] = "channel"
+class JfaScoringSettings:
     removal_scale: Annotated[
         float, "scales the statistics when estimating what to remove, since frames are not independent", Range(1e-4, 1)
     ] = 1
@@ -197,11 +196,20 @@ class JfaTestSettings:
 
 
 @dataclass(frozen=True)
-class JfaSettings(JfaTestSettings):
-    keep: Annotated[str, "JFA subspaces to keep: none, or speaker, channel and phone joined by +"] = "none"
+class JfaModelSettings(JfaScoringSettings):
     diagonal: Annotated[Literal["none", "ubm", "jfa"], "JFA's D: none, from the UBM, or trained"] = "ubm"
     relevance: Annotated[float, "τ in D² = Σ / τ, for D from the UBM", Range(0.01)] = 16
     ml_count_floor: Annotated[float, "the least N in s / N, for models with nothing kept and no D", Range(1e-6)] = 1
+
+
+@dataclass(frozen=True)
+class JfaTestSettings(JfaScoringSettings):
+    remove: Annotated[str, "JFA subspaces to remove: none, or speaker, channel and phone joined by +"] = "channel"
+
+
+@dataclass(frozen=True)
+class JfaSettings(JfaModelSettings, JfaTestSettings):
+    keep: Annotated[str, "JFA subspaces to keep: none, or speaker, channel and phone joined by +"] = "none"
 
 
 @dataclass(frozen=True)

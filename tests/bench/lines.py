@@ -102,6 +102,14 @@ TUNED_ON = {
     "music": partial(under, music, 15),
     "beep": partial(after, lambda _: synth("1 sine 1000 vol 0.3")),
     "prompt": partial(after, lambda others: levelled(others[0][: 3 * RATE])),
+    "low-pass": effect("sinc -5500"),
+    "amr": sox_codec("-t amr-nb -r 8000 -c 1"),
+    "lpc10": sox_codec("-t lpc10 -r 8000 -c 1"),
+    "mp3": ffmpeg_codec("-c:a libmp3lame -b:a 16k -f mp3"),
+    "overdrive": effect("overdrive 30"),
+    "chorus": effect("chorus 0.7 0.9 55 0.4 0.25 2 -t"),
+    "radio": effect("sinc 600-2200 gain 20 gain -6"),
+    "higher": effect("speed 1.12 tempo 0.8929"),
 }
 # Nothing in the recipe imitates these, and no choice was made with them in view.
 SET_ASIDE = {

@@ -28,9 +28,9 @@ def test_sound_data_is_written_clean_whatever_the_jobs(corpus):
     assert corpus.read("train/spk2utt") == ["ann a1 a2", "bob b1 b2"]
     assert corpus.read("test/utt2genders") == ["t1 f", "t2 f m"]
     assert corpus.read("test/utt2dur") == ["t1 1.0000", "t2 1.0000"]
-    written = {str(path.relative_to(corpus.out)) for path in corpus.out.rglob("*") if path.is_file()}
-    assert written == {"summary.json", *summary["digests"]}
+    written = {path: path.read_bytes() for path in corpus.out.rglob("*") if path.is_file()}
     assert corpus.check(jobs=3) == summary
+    assert written == {path: path.read_bytes() for path in corpus.out.rglob("*") if path.is_file()}
     assert before == {path: path.read_bytes() for path in corpus.data.rglob("*") if path.is_file()}
 
 
@@ -113,7 +113,8 @@ def test_rates_may_mix_and_only_different_channels_need_a_choice(corpus):
     soundfile.write(corpus.root / "t2.wav", np.full((16000, 2), 0.1), 16000, "FLOAT")
     assert corpus.check()["parts"]["test"]["lowest_rate"] == 16000
     corpus.audio("t2", channels=2)
-    assert corpus.check("--channel=1")["digests"] != corpus.check("--channel=2")["digests"]
+    assert "channel" in "".join(corpus.faults().values())
+    assert corpus.check("--channel=2")["parts"]["test"]["utterances"] == 2
 
 
 def test_shared_audio_is_found_under_any_name(corpus):

@@ -54,7 +54,8 @@ def test_bad_marks(corpus):
     }
     corpus.assert_faults(expected, "--phone-map=conf/phones/arpabet.map")
     corpus.remove("test/speech.ctm")
-    assert "train/phones.ctm" not in corpus.check("--phones=false")["digests"]
+    corpus.check("--phones=false")
+    assert not (corpus.out / "train/phones.ctm").exists()
 
 
 stretches = st.tuples(st.integers(0, 20), st.integers(1, 9))

@@ -11,7 +11,7 @@ from eigenvox.models.gmm import Gmm
 from eigenvox.models.jfa import Jfa
 from eigenvox.models.stats import Stats, flat
 from eigenvox.models.subspace import Subspace
-from eigenvox.settings import JfaSettings, StatsSettings
+from eigenvox.settings import JfaModelSettings, StatsSettings
 from support import run
 
 SHAPE = (12, 5)
@@ -29,7 +29,12 @@ def test_models_and_tests_match_a_dense_joint_solution(keeps, removes, diagonal)
     random = np.random.default_rng(0)
     v, u, d2 = loadings(random, 3), loadings(random, 2), random.uniform(0.02, 0.3, SHAPE)
     stats = plain.sample_stats(random, random.standard_normal((4, *SHAPE)), frames=8)
-    jfa = Jfa(Subspace(v) if keeps else None, Subspace(u) if removes else None, Diagonal(d2), JfaSettings(diagonal, 16))
+    jfa = Jfa(
+        Subspace(v) if keeps else None,
+        Subspace(u) if removes else None,
+        Diagonal(d2),
+        JfaModelSettings(diagonal=diagonal),
+    )
 
     d = {"none": np.zeros((DIM, 0)), "ubm": np.eye(DIM) / 4, "jfa": np.diag(np.sqrt(d2.ravel()))}[diagonal]
     kept = np.hstack([v.reshape(DIM, -1)[:, : 3 * keeps], d])
@@ -44,7 +49,7 @@ def test_models_and_tests_match_a_dense_joint_solution(keeps, removes, diagonal)
 
 def test_an_unseen_gaussian_leaves_the_ml_model_finite():
     stats = Stats(np.array([[[0], [4]]], np.float32), np.array([[[0], [2]]], np.float32))
-    assert Jfa(None, None, None, JfaSettings("none")).models(stats).tolist() == [[0, 0.5]]
+    assert Jfa(None, None, None, JfaModelSettings(diagonal="none")).models(stats).tolist() == [[0, 0.5]]
 
 
 def test_linear_scoring_is_the_first_order_term_of_the_likelihood_ratio():
@@ -52,7 +57,7 @@ def test_linear_scoring_is_the_first_order_term_of_the_likelihood_ratio():
     ubm = Gmm(np.full(SHAPE[0], 1 / SHAPE[0]), random.standard_normal(SHAPE), random.uniform(0.5, 2, SHAPE))
     frames = random.normal(0.3, 1.4, (500, SHAPE[1])).astype(np.float32)
     stats = Stats.stack([ubm.statistics(frames, StatsSettings(posterior_floor=0))])
-    test = Jfa(None, None, None, JfaSettings()).tests(stats)[0]
+    test = Jfa(None, None, None, JfaModelSettings()).tests(stats)[0]
     direction = flat(stats.map_offsets(16))[0]
 
     def error(size):
@@ -113,7 +118,7 @@ def test_planted_v_u_p_and_d_are_recovered_from_one_set_of_statistics(tmp_path):
 def test_cosine_vectors_match_the_plain_version():
     random = np.random.default_rng(3)
     u, stats = loadings(random, 2), plain.sample_stats(random, random.standard_normal((3, *SHAPE)))
-    jfa = Jfa(None, Subspace(u), None, JfaSettings(removal_scale=0.03, jfa_scoring="cosine"))
+    jfa = Jfa(None, Subspace(u), None, JfaModelSettings(removal_scale=0.03, jfa_scoring="cosine"))
     matrix = u.reshape(DIM, -1).astype(float)
     for found, (counts, sums) in zip(jfa.models(stats), plain.observations(stats), strict=True):
         channel = matrix @ plain.factor_posterior(matrix, 0.03 * counts, 0.03 * sums)[0]

@@ -16,7 +16,7 @@ pytestmark = pytest.mark.xdist_group("default")
 RATE = 8000
 TIME = np.arange(3 * RATE) / RATE
 BEEP = np.sin(2 * np.pi * 1000 * TIME[:RATE])
-ROOM = np.r_[1, 0.04 * np.random.default_rng(0).standard_normal(6000) * np.exp(-np.arange(6000) / 900)]
+ROOM = np.r_[1, 0.04 * np.random.default_rng(0).standard_normal(3000) * np.exp(-np.arange(3000) / 450)]
 CHANNELS = {
     "clean": lambda samples, _: samples,
     "telephone": lambda samples, _: signal.sosfilt(
@@ -140,9 +140,8 @@ def test_a_model_without_protection_says_so_and_does_not_judge_a_beep(tiny):
 
 @pytest.mark.filterwarnings("ignore::eigenvox.EigenvoxWarning")
 def test_ivectors_get_the_protection_and_an_adapted_plda(tiny, tmp_path):
-    tiny.run(
-        "--calibrate", "true", "--calibration-folds", 2, "--channel-draws", 24, "--ivector-dim", 40, "--lda-dim", 0
-    )
+    sizes = ["--num-gauss", 64, "--num-ceps", 20, "--ivector-dim", 40, "--lda-dim", 0]
+    tiny.run("--calibrate", "true", "--calibration-folds", 2, "--channel-draws", 24, *sizes)
     before = Verifier(tiny.exp / "model")
     assert np.mean([verdict.accepted for verdict in verdicts(before, tiny, "room")[0]]) <= 0.01
     assert "PLDA" in before.adapt(tmp_path / "site", through("room", tiny, "train").values()).changes[0]

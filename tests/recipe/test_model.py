@@ -29,13 +29,12 @@ def test_the_default_is_calibrated_and_says_what_it_chose(default):
     assert "--sample-rate 8000" in default.notices()
 
 
-def test_calibration_speakers_are_unseen_by_the_models_that_score_them(default):
+def test_calibration_speakers_are_unseen_by_the_subspace_and_the_cohort_that_score_them(default):
     speaker_of = default.table("train/utt2spk")
     held_out = []
     for fold in ("fold1", "fold2"):
         tried = {speaker_of[key] for key in read_table(default.exp / f"vectors/tests_{fold}/vectors.scp")}
-        seen = {speaker_of[key] for key in read_table(default.exp / f"ubm/{fold}/sample.scp")}
-        seen |= {speaker_of[key.split(":")[0]] for key in read_table(default.exp / f"subspaces/channel_{fold}/groups")}
+        seen = {speaker_of[key.split(":")[0]] for key in read_table(default.exp / f"subspaces/channel_{fold}/groups")}
         seen |= set(read_table(default.exp / f"vectors/cohort_models_{fold}/vectors.scp"))
         assert tried and seen and not tried & seen
         held_out += tried
@@ -76,7 +75,7 @@ def test_identify_ranks_speakers_and_embed_writes_vectors(default, model, tmp_pa
     files, test, _ = trial(default, best)
     verifier.enroll(files).save(tmp_path / "own")
     verifier.enroll(default.table("train/wav.scp").popitem()[1]).save(tmp_path / "other")
-    lines = eigenvox("identify", model, test, tmp_path / "other", tmp_path / "own").stdout.splitlines()
+    lines = eigenvox("identify", "--prior", 0.5, model, test, tmp_path / "other", tmp_path / "own").stdout.splitlines()
     assert [(line.split()[0], line.split()[2]) for line in lines] == [
         ("accept", f"{tmp_path}/own"),
         ("reject", f"{tmp_path}/other"),

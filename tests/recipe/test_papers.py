@@ -32,7 +32,7 @@ def test_the_demo_runs_every_system(voices, tmp_path):
     jfa = {name for name in names if re.fullmatch(r"jfa_keep-[a-z+]+_remove-[a-z+]+_d-(none|ubm|jfa)", name)}
     assert len(jfa) == 24 and names == jfa | IVECTOR_SYSTEMS | {"eigenchannel", "final"}
     assert len({demo.text(name) for name in names}) == len(names)
-    assert demo.names("ubm") == {"f", "m", "pooled", "fold1", "fold2"}
+    assert demo.names("ubm") == {"f", "m", "pooled"}
     assert len(list(demo.exp.glob("vectors/tests-jfa*"))) == 4  # with the first, one for each that is removed
 
     record = demo.results()["run"]

@@ -15,7 +15,7 @@ from eigenvox.errors import EigenvoxError
 from eigenvox.models.diagonal import Diagonal
 from eigenvox.models.stats import Stats, flat
 from eigenvox.models.subspace import Subspace, concatenate
-from eigenvox.settings import JfaSettings
+from eigenvox.settings import JfaModelSettings
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Jfa:
     keep: Subspace | None
     remove: Subspace | None
     trained: Diagonal | None
-    settings: JfaSettings
+    settings: JfaModelSettings
 
     def models(self, stats: Stats) -> Array:
         """The speaker's part of the joint posterior mean. With nothing kept and no D, the ML offset."""
@@ -77,7 +77,7 @@ class Jfa:
         return Stats(stats.counts * share, stats.sums * share)
 
 
-def _evened(stats: Stats, settings: JfaSettings) -> Array:
+def _evened(stats: Stats, settings: JfaModelSettings) -> Array:
     """s / √N has the same noise in every Gaussian. Far-off ones are drawn in, so a few cannot decide a cosine."""
     offsets = stats.sums / np.sqrt(stats.counts + settings.cosine_relevance)
     offsets /= (np.vecdot(offsets, offsets)[:, :, None] + 1e-8) ** (settings.compression / 2)

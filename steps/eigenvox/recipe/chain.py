@@ -191,7 +191,8 @@ class Chain:
             "spk2utt": Text.table(models) if models else None,
             "cohort": Text.table({key: [name] for key, name in speakers.items()}) if speakers else None,
         }
-        return self.add("vectors", label, options, cost, **inputs, **lists)
+        prefix = "channel_" if selection.part.label.startswith("channel_") else ""
+        return self.add("vectors", prefix + label, options, cost, **inputs, **lists)
 
     def _observed(self, selection: Selection, for_models: bool) -> tuple[dict[str, Any], Cost, dict[str, Any]]:
         """The options, cost and inputs of a step that turns these utterances into vectors."""
