@@ -312,7 +312,7 @@ class RunSettings(JobSettings):
     ] = 0
     channel_draws: Annotated[
         int, "how many simulated channels calibration learns from; 0 turns the channel protection off", Range(0)
-    ] = 80
+    ] = 100
     dev: Annotated[Path | None, "holds enroll/, test/ and trials to calibrate on, in place of folds"] = None
     channel: Annotated[int, "the audio channel, counted from 1, unless `segments` gives one", Range(0)] = 0
     use_feats: Annotated[bool, "read Kaldi's feats.scp even where there is a wav.scp"] = False

@@ -17,6 +17,7 @@ from eigenvox.errors import EigenvoxError
 NEWTON_STEPS = 50
 TOWARD_EQUAL = 0.01  # systems err together, so a small list cannot tell their weights apart
 TOWARD_ZERO = 1e-4  # for the terms in q, which a list of one length leaves open
+TRAINING_PRIOR = 0.1  # between the even odds of Cllr and the prior of `verify`, so that the fit suits both
 HALF_WORTH_SECONDS = 5
 UNRECOGNISABLE = 0.01  # the share of true speakers who score like impostors, through illness or a bad line
 KEPT_RANKS = 400  # of the held-out impostors' ratios, spaced geometrically
@@ -90,7 +91,7 @@ def has_speech(scores: Array) -> Array:
 def train_calibration(
     scores: Array, amounts: Array | None, is_target: Array | None, is_fused: Array | None = None
 ) -> Calibration:
-    """Minimises Cllr. `is_fused` says of each system whether it counts."""
+    """`is_fused` says of each system whether it counts."""
     scored = has_speech(scores)
     amounts = np.zeros(len(scores)) if amounts is None else amounts
     is_target = np.zeros(len(scores), bool) if is_target is None else is_target
@@ -110,8 +111,13 @@ def train_calibration(
 
 
 def fit_ratios(inputs: Array, is_target: Array, penalty: Array) -> Array:
-    """The weights that make log-likelihood ratios of the inputs."""
-    return logistic_regression(inputs, *balanced(is_target), penalty)
+    """The weights that make log-likelihood ratios of the inputs, whose last column is all ones."""
+    labels, shares = balanced(is_target)
+    shares *= 2 * np.where(is_target, TRAINING_PRIOR, 1 - TRAINING_PRIOR)
+    # The penalty shrinks as the loss's curvature does.
+    weights = logistic_regression(inputs, labels, shares, 4 * TRAINING_PRIOR * (1 - TRAINING_PRIOR) * penalty)
+    weights[-1] -= np.log(TRAINING_PRIOR / (1 - TRAINING_PRIOR))
+    return weights
 
 
 def balanced(is_target: Array, total: float = 1) -> tuple[Array, Array]:

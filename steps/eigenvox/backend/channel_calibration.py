@@ -35,15 +35,18 @@ class Condition(IntEnum):
 CONDITION_PRIORS = np.array([0.45, 0.05, 0.3, 0.2])
 # Mild simulated channels sound clean, so the gate as trained is never sure of clean audio, and would cap its ratios.
 GATE_SHARPNESS = 2
-CLEAN_WEIGHT = 0.3  # of clean trials in the regression for shared channels, so that it suits the mildest too
-UNKNOWN_CHANNELS = 0.02  # the share of shared channels that make strangers score like the true speaker
+CLEAN_WEIGHT = 0.8  # Clean trials join those through shared channels, so that their expert suits the mildest too.
+# Real channels raise scores more than the simulated ones that a channel space was learnt from. So each trial through a
+# shared channel also counts with its scores this many deviations higher: in the wideband systems, and in the others.
+EXTRA_SHIFTS = {Condition.SHARED: (1, 1), Condition.SHARED_NARROWBAND: (2.3, 1)}
+UNKNOWN_CHANNELS = 0.03  # the share of shared channels that make strangers score like the true speaker
 FEWEST_TRIALS = 100  # of each label, for narrowband channels to have a regression of their own
 FAMILIAR_SHARE = 0.995  # of the trials through simulated channels lie within each limit of what is judged
 MOST_AGREEMENT_AT_A_SITE = 0.75
 # An adapted model's score, in standard deviations of clean impostors. The last column is the system's own score.
 SITE_BLEND = {Evidence.COMPENSATED: 1, Evidence.VOICE: 2.5, Evidence.VOICE_SHARE: -0.7, len(Evidence): 1}
 SCORES = [Evidence.COMPENSATED, Evidence.VOICE]
-SIGNS = [Evidence.VOICE_SHARE, Evidence.NOVELTY, Evidence.IMBALANCE]  # These do not depend on who the two speakers are.
+SIGNS = [Evidence.VOICE_SHARE, Evidence.AGREEMENT, Evidence.NOVELTY, Evidence.IMBALANCE]
 BLOCK_TRIALS = 2**16
 
 
@@ -104,7 +107,8 @@ class ChannelCalibration(Calibration):
         log_chances = _log_chances(self._gate_inputs(amounts, evidence) @ self.gate)
         ratios = [super().odds(scores, amounts, None), self._expert_inputs(amounts, evidence) @ self.experts]
         # The cube keeps this bound on the ratio away from trials that may well be clean.
-        unknown = np.log(self.unknown_channels) + 3 * log_chances[:, Condition.SHARED]
+        not_clean = np.logaddexp.reduce(log_chances[:, Condition.TEST_ONLY :], axis=1)
+        unknown = np.log(self.unknown_channels) + log_chances[:, Condition.SHARED] + 3 * not_clean
         return -np.logaddexp.reduce(np.column_stack([log_chances - np.column_stack(ratios), unknown]), axis=1)
 
     def _expert_inputs(self, amounts: Array, evidence: Array) -> Array:
@@ -114,6 +118,8 @@ class ChannelCalibration(Calibration):
 
     def _gate_inputs(self, amounts: Array, evidence: Array) -> Array:
         (wide, narrow), q = self._by_band(evidence), self.centred_amounts(amounts)
+        for own in (wide, narrow):  # Noise lowers the voices' share, but a high share does not show clean audio.
+            own[:, Evidence.VOICE_SHARE] = np.minimum(own[:, Evidence.VOICE_SHARE], 0)
         return np.column_stack([wide[:, SIGNS], narrow[:, SIGNS], q, np.ones(len(q))])
 
     def _by_band(self, evidence: Array) -> tuple[Array, Array]:
@@ -167,19 +173,24 @@ def train_channel_calibration(
     )
 
     of_experts, of_gate = calibration._expert_inputs(amounts, evidence), calibration._gate_inputs(amounts, evidence)
-    experts = []
-    for condition, rows in enumerate(groups[1:], 1):
-        weight = CLEAN_WEIGHT * (condition == Condition.SHARED)
-        labels, own = np.zeros((2, len(scores)))
-        for members, share in ((rows, 1 - weight), (clean, weight)):
-            labels[members], own[members] = balanced(is_target[members], share)
-        penalty = _penalty(Condition(condition), all(in_clean_fusion))
-        experts.append(logistic_regression(of_experts[own > 0], labels[own > 0], own[own > 0], penalty))
+
+    def expert(condition: Condition) -> Array:
+        rows, shifted = groups[condition], evidence[groups[condition]].copy()
+        sets = [(of_experts[rows], is_target[rows], 1.0)]
+        if shifts := EXTRA_SHIFTS.get(condition):
+            shifted[:, :, SCORES] += np.outer(np.where(in_clean_fusion, *shifts), [1, 0.5])
+            sets.append((calibration._expert_inputs(amounts[rows], shifted), is_target[rows], 1.0))
+        if condition == Condition.SHARED:
+            sets.append((of_experts[clean], is_target[clean], CLEAN_WEIGHT))
+        labels, weights = np.hstack([balanced(labels, weight) for _, labels, weight in sets])
+        inputs, penalty = np.vstack([own for own, _, _ in sets]), _penalty(condition, all(in_clean_fusion))
+        return logistic_regression(inputs, labels, weights / weights.sum(), penalty)
+
     gate = _train_gate(of_gate[is_target], np.column_stack(groups)[is_target], 2 * shares[is_target])
     of_site = calibration._site_inputs(scores[clean], amounts[clean], evidence[clean])
     calibration = replace(
         calibration,
-        experts=np.column_stack(experts),
+        experts=np.column_stack([expert(Condition(number)) for number in range(1, len(groups))]),
         gate=GATE_SHARPNESS * gate,
         site_weights=fit_ratios(of_site, is_target[clean], TOWARD_ZERO * np.diag([0, 1, 1, 0])),
     )

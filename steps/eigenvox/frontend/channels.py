@@ -20,8 +20,8 @@ from eigenvox.arrays import Array
 Stage = Callable[[Array, int, Generator, Generator], Array]
 
 STAGE_COUNT_CHANCES = {1: 0.7, 2: 0.25, 3: 0.05}
-TELEPHONE_EVERY = 4  # One channel in this many is a plain telephone line, the commonest of all.
-LOW_PASS_EVERY = 8  # One in this many only lacks its top, as after a lower sample rate or a lossy format.
+TELEPHONE_EVERY = 5  # One channel in this many is a plain telephone line, the commonest of all.
+LOW_PASS_EVERY = 10  # One in this many only lacks its top, as after a lower sample rate or a lossy format.
 SIGNAL_DECIBELS = (5, 25)  # above whatever is added to it
 MICROPHONE_DECIBELS = 4  # the standard deviation of its gain at each knot
 KNOTS = np.r_[0, np.geomspace(0.015, 1, 9)]  # of a random frequency response, as shares of the Nyquist frequency
@@ -132,6 +132,28 @@ def gain_control(samples: Array, rate: int, channel: Generator, _: Generator) ->
     return (blocks * ramps).ravel()[: len(samples)]
 
 
+def flutter(samples: Array, rate: int, channel: Generator, take: Generator) -> Array:
+    """The level swings, as behind a fan, or drops out, as when packets are lost."""
+    period, depth = round(rate / _log_uniform(channel, 3, 40)), channel.uniform(0.6, 1)
+    if channel.random() < 0.3:
+        dips = np.repeat(take.random(len(samples) // period + 1) < channel.uniform(0.05, 0.3), period)[: len(samples)]
+    else:
+        dips = np.resize(np.roll(np.hanning(period), take.integers(period)), len(samples))
+    return samples * (1 - depth * dips).astype(np.float32)
+
+
+def denoiser(samples: Array, rate: int, channel: Generator, _: Generator) -> Array:
+    """Noise suppression, which like a lossy format leaves holes where the short spectra are weak."""
+    blocks = _blocks(np.pad(samples, round(rate * BLOCK_SECONDS)), rate)
+    hop = blocks.shape[1]
+    window = np.sin(np.pi * np.arange(2 * hop, dtype=np.float32) / (2 * hop))
+    spectra = fft.rfft(np.hstack([blocks[:-1], blocks[1:]]) * window, norm="ortho")
+    limits = _gain(channel.uniform(-35, -5) + np.linspace(0, channel.uniform(-20, 0), hop + 1)).astype(np.float32)
+    spectra *= np.maximum(1 - limits / (np.abs(spectra) + 1e-9), float(_gain(channel.uniform(-50, -12))))
+    frames = fft.irfft(spectra, norm="ortho") * window
+    return (frames[:-1, hop:] + frames[1:, :hop]).ravel()[: len(samples)]
+
+
 def codec(samples: Array, rate: int, channel: Generator, _: Generator) -> Array:
     """Coarse quantisation of the waveform or of its short spectra, with a fixed step or one that follows the level."""
     blocks, spectral = _blocks(samples, rate), channel.random() < 0.6
@@ -143,7 +165,7 @@ def codec(samples: Array, rate: int, channel: Generator, _: Generator) -> Array:
 
 
 def band(samples: Array, rate: int, channel: Generator, take: Generator) -> Array:
-    return _between(channel.uniform(0, 600), channel.uniform(2500, 7500), samples, rate, channel, take)
+    return _between(channel.uniform(0, 800), _log_uniform(channel, 2000, 7500), samples, rate, channel, take)
 
 
 def telephone(samples: Array, rate: int, channel: Generator, take: Generator) -> Array:
@@ -165,13 +187,15 @@ def _between(low: float, high: float, samples: Array, rate: int, channel: Genera
 
 # Each stage's share of the draws, in the order in which sound meets them.
 STAGES: dict[Stage, float] = {
-    room: 3,
+    room: 2.5,
     echo: 0.7,
-    noise: 2.5,
+    flutter: 1,
+    noise: 2,
     babble: 1.2,
     tones: 1,
     distortion: 1.5,
     gain_control: 1,
+    denoiser: 1.8,
     codec: 1.5,
     band: 1.2,
 }

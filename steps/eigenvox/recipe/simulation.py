@@ -12,9 +12,9 @@ from eigenvox.recipe.heldout import Trial, random_length
 from eigenvox.recipe.partitions import Groups, Partition, Selection, everything, shuffled
 
 SPEAKERS_A_CHANNEL, TESTS_A_SPEAKER = 3, 2
-MODEL_SECONDS = 18
+MODEL_SECONDS = 15
 CLEAN_MODELS_A_TEST = 20  # impostors that were enrolled without the channel
-EXAMPLES_A_DRAW, COPIES_AN_EXAMPLE, EXAMPLE_SECONDS = 3, 2, 8
+EXAMPLES_A_DRAW, COPIES_AN_EXAMPLE, EXAMPLE_SECONDS = 2, 3, 7
 NUMBERS_A_SEED = 10**6  # Examples take the second half of these, so that no trial's channel is one that was learnt.
 
 

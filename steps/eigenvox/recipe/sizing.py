@@ -8,7 +8,7 @@ from eigenvox.recipe.corpus import Corpus
 from eigenvox.settings import SystemSettings
 
 WIDEBAND, NARROWBAND = 16000, 8000
-GAUSSIANS = ((0.05, 64), (0.15, 128), (100, 256), (1000, 512), (math.inf, 1024))  # by hours of training speech
+GAUSSIANS = ((0.05, 64), (0.15, 128), (300, 256), (1000, 512), (math.inf, 1024))  # by hours of training speech
 SHORT_SECONDS = 4  # the mean of a shorter utterance holds more of its speaker and words than of its microphone
 AUTOMATIC = {"sample_rate": 0, "num_gauss": 0, "jfa_rank": 0, "feature_norm": "by_length"}  # the values that ask
 
