@@ -48,6 +48,10 @@ def ffmpeg_codec(options):
     return partial(piped, f"{FFMPEG} {FFMPEG_RAW} -i - {options} - | {FFMPEG} -i - {FFMPEG_RAW} -")
 
 
+def ffmpeg_filter(graph):
+    return partial(piped, f"{FFMPEG} {FFMPEG_RAW} -i - -af {graph} {FFMPEG_RAW} -")
+
+
 def synth(recipe):
     return shell(f"sox -R -r {RATE} -n {RAW} - synth {recipe}")
 
@@ -110,14 +114,19 @@ TUNED_ON = {
     "chorus": effect("chorus 0.7 0.9 55 0.4 0.25 2 -t"),
     "radio": effect("sinc 600-2200 gain 20 gain -6"),
     "higher": effect("speed 1.12 tempo 0.8929"),
-}
-# Nothing in the recipe imitates these, and no choice was made with them in view.
-SET_ASIDE = {
     "opus": ffmpeg_codec("-c:a libopus -b:a 6k -compression_level 0 -f ogg"),
     "cvsd": sox_codec("-t cvu -r 16000 -c 1"),
     "flanger": effect("flanger"),
-    "pitch": effect("pitch -300"),
+    "lower": effect("pitch -300"),
     "tremolo": effect("tremolo 12 90"),
-    "denoised": partial(piped, f"{FFMPEG} {FFMPEG_RAW} -i - -af afftdn=nr=40:nf=-30 {FFMPEG_RAW} -"),
+    "denoised": ffmpeg_filter("afftdn=nr=40:nf=-30"),
+}
+# Nothing in the recipe imitates these, and no choice was made with them in view.
+SET_ASIDE = {
+    "speex": ffmpeg_codec("-c:a libspeex -cbr_quality 3 -compression_level 1 -f ogg"),
+    "g726": ffmpeg_codec("-ar 8000 -c:a g726 -b:a 16k -f wav"),
+    "phaser": effect("phaser 0.8 0.74 3 0.4 0.5"),
+    "vibrato": ffmpeg_filter("vibrato=f=6:d=0.5"),
+    "mistuned": ffmpeg_filter("afreqshift=shift=100"),
 }
 CHANNELS = TUNED_ON | SET_ASIDE

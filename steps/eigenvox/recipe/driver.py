@@ -4,6 +4,7 @@ It lives for the whole run, so that Python, NumPy and the plan are loaded once r
 step calls. steps/stages.sh sends it each line through a pipe, and waits for the answer.
 """
 
+import gc
 import os
 import shlex
 import shutil
@@ -147,6 +148,7 @@ class Driver:
 
 
 def serve(options: Sequence[str]) -> None:
+    gc.set_threshold(100_000)  # The plan is many small objects that all stay alive, so collecting is wasted time.
     driver = Driver(Experiment(options))
     os.write(REPLIES, os.fsencode(driver.exp) + b"\0")
     for request, *words in _requests():
