@@ -75,7 +75,7 @@ def adapt(model: TrainedModel, new_model: Path, audio: Iterable[SamplesAt]) -> A
         raise EigenvoxError(
             f"the {count} recordings are too alike: they sound like about {voices} "
             f"{'person' if voices == 1 else 'people'}, whose voices would be taken for the site's channel. "
-            f"Give recordings of 20 people or more."
+            f"Give recordings of 30 people or more."
         )
     new_model.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(".partial", f".{new_model.name}.", new_model.parent) as scratch:
