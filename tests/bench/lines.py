@@ -121,7 +121,7 @@ TUNED_ON = {
     "tremolo": effect("tremolo 12 90"),
     "denoised": ffmpeg_filter("afftdn=nr=40:nf=-30"),
 }
-# Nothing in the recipe imitates these, and no choice was made with them in view.
+# Nothing in the recipe imitates these, and nothing was changed after they were first run.
 SET_ASIDE = {
     "speex": ffmpeg_codec("-c:a libspeex -cbr_quality 3 -compression_level 1 -f ogg"),
     "g726": ffmpeg_codec("-ar 8000 -c:a g726 -b:a 16k -f wav"),
