@@ -184,7 +184,9 @@ def train_channel_space(speakers: Array, originals: Array, copies: Array) -> Cha
 def unit_vectors(vectors: Array, backend: Backend | None, are_models: bool) -> Array:
     """Any system's model vectors or test vectors as directions in one space."""
     directions = backend.directions(vectors, are_models) if backend else vectors
-    return (directions / _lengths(directions)).astype(np.float32, copy=False)
+    lengths = _lengths(directions)
+    # A thousand supervectors that have unit length already would take long to copy.
+    return (directions if np.allclose(lengths, 1) else directions / lengths).astype(np.float32, copy=False)
 
 
 def _principal(rows: Array, most: int) -> Array:

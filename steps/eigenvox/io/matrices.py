@@ -17,6 +17,7 @@ BINARY = b"\0B"
 PLAIN = {b"FM ": ("<f4", 2), b"DM ": ("<f8", 2), b"FV ": ("<f4", 1), b"DV ": ("<f8", 1)}
 COMPRESSED = {b"CM ": "u1", b"CM2 ": "<u2", b"CM3 ": "u1"}
 KNOT_CODES = [0, 64, 192, 255]
+CODED_AT_ONCE = 2**20
 TRUSTED_BYTES = 2**24  # The most that is allocated on a header's word alone.
 LONGEST_LINE = 2**28
 TRUNCATED = "the data ends too early: the file is truncated or damaged"
@@ -101,22 +102,33 @@ def write_compressed(stream: BinaryIO, matrix: Array, bits: int) -> None:
     # The step is a power of two and the grid holds zero, so that an occupancy of zero never comes back negative.
     step = 2.0 ** math.ceil(math.log2(max(float(np.ptp(matrix)), np.abs(matrix[0, 0]) / 256, 1e-20) / 65533))
     low = math.floor(float(matrix.min()) / step) * step
-    header, steps = struct.pack("<ffii", low, 65535 * step, *matrix.shape), (matrix - low) * (1 / step)
+    header, blocks = struct.pack("<ffii", low, 65535 * step, *matrix.shape), 1 + matrix.size // CODED_AT_ONCE
     if bits == 16:
-        stream.write(BINARY + b"CM2 " + header + (steps + 0.5).astype("<u2").tobytes())
+        stream.write(BINARY + b"CM2 " + header)
+        for rows in np.array_split(matrix, blocks):
+            stream.write(((rows - low) * (1 / step) + 0.5).astype("<u2").tobytes())
         return
-    columns = np.ascontiguousarray(steps.T)
-    least = np.floor(columns.min(axis=1, keepdims=True))
-    span = np.floor(columns.max(axis=1, keepdims=True)) + 1 - least
-    knots = np.rint(least + span * np.array(KNOT_CODES) / 255).astype("<u2")
-    codes = ((columns - least) * (255 / span) + 0.5).astype("u1")
-    stream.write(BINARY + b"CM " + header + knots.tobytes() + codes.tobytes())
+    knots, codes = [], []
+    for columns in np.array_split(matrix.T, min(blocks, matrix.shape[1])):
+        steps = np.subtract(columns, low, order="C") * (1 / step)
+        least = np.floor(steps.min(axis=1, keepdims=True))
+        span = np.floor(steps.max(axis=1, keepdims=True)) + 1 - least
+        knots.append(np.rint(least + span * np.array(KNOT_CODES) / 255).astype("<u2").tobytes())
+        codes.append(((steps - least) * (255 / span) + 0.5).astype("u1").tobytes())
+    stream.writelines([BINARY + b"CM " + header, *knots, *codes])
+
+
+class _Uncopied(np.ndarray):
+    """kaldi-io writes what `tobytes` gives, which would otherwise be a second copy of a long recording's features."""
+
+    def tobytes(self) -> memoryview:  # type: ignore[override]
+        return np.ascontiguousarray(self).data
 
 
 def write_array(stream: BinaryIO, array: Array, text: bool) -> None:
     """The array is one that `storable` gave."""
     if not text:
-        (_kaldi_io().write_mat if array.ndim == 2 else _kaldi_io().write_vec_flt)(stream, array)
+        (_kaldi_io().write_mat if array.ndim == 2 else _kaldi_io().write_vec_flt)(stream, array.view(_Uncopied))
         return
     start = "\n  " if array.ndim == 2 else " "
     stream.write(b" [")
