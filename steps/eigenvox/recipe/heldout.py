@@ -14,10 +14,12 @@ FEWEST_SPEAKERS = 6  # so that any fold leaves a cohort
 ENOUGH_SPEAKERS = 20
 FEWEST_WITH_SESSIONS = 8  # with fewer such speakers, targets are drawn within sessions too
 HOURS_FOR_TWO_FOLDS = 3  # with less, models trained on half would say too little about the whole
-PLENTY, SPARED = 1000, 200  # with plenty of speakers, a few are held out for good and nothing is trained twice
+# With this many speakers, a few are held out for good, and nothing is trained twice.
+MIN_SPEAKERS_FOR_FIXED_SPLIT, FIXED_SPLIT_SPEAKERS = 1000, 200
 MODEL_SECONDS = 30
 SESSIONS_EACH, TESTS_EACH = 4, 24  # of a speaker
 NONTARGETS_EACH = 400  # of a model
+MOST_NONTARGETS = 250_000  # of a fold, which bounds the memory of calibration
 TEST_SECONDS = (1.5, 30)  # Tests of many lengths teach the calibration what length is worth.
 
 Trial = tuple[str, str, bool]
@@ -57,8 +59,8 @@ def hold_out(pool: Selection, folds: int, seed: int, has_audio: bool) -> HeldOut
     if len(usable) < ENOUGH_SPEAKERS:
         notices.append(f"Calibration rests on only {len(usable)} speakers, so its ratios are rough.")
     order = sorted(shuffled(usable, seed), key=lambda speaker: part.gender_of.get(speaker, ""))
-    spare = len(order) >= PLENTY
-    held = [order[:: len(order) // SPARED]] if spare else [order[fold::folds] for fold in range(folds)]
+    spare = len(order) >= MIN_SPEAKERS_FOR_FIXED_SPLIT
+    held = [order[:: len(order) // FIXED_SPLIT_SPEAKERS]] if spare else [order[fold::folds] for fold in range(folds)]
 
     own_keys = ([key for keys in usable[speaker] for key in keys] for members in held for speaker in members)
     tests = pool.only(key for keys in own_keys for key in shuffled(keys, seed)[:TESTS_EACH])
@@ -103,7 +105,7 @@ def _fold(
     gender_of = {key: part.gender_of.get(speaker, "") for key, (speaker, _) in session_of.items()}
 
     def trials() -> Iterator[Trial]:
-        lots = random.Random(seed)
+        lots, most = random.Random(seed), min(NONTARGETS_EACH, MOST_NONTARGETS // len(models))
         for model in models:
             speaker = session_of[model][0]
             yield from (
@@ -113,7 +115,7 @@ def _fold(
             )
             others = [test for test in tests if session_of[test][0] != speaker]
             alike: Sequence[str] = [test for test in others if gender_of[test] == gender_of[model]] or others
-            yield from ((model, test, False) for test in lots.sample(alike, min(len(alike), NONTARGETS_EACH)))
+            yield from ((model, test, False) for test in lots.sample(alike, min(len(alike), most)))
 
     train = pool.only(key for key in pool.keys if part.speaker_of.get(key) not in sessions)
     enroll = pool.only(key for keys in models.values() for key in keys)
