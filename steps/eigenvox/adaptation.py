@@ -85,7 +85,7 @@ def adapt(model: TrainedModel, new_model: Path, audio: Iterable[SamplesAt]) -> A
         count < ENOUGH_RECORDINGS / 2
     )
     if given > count < MOST_RECORDINGS:
-        warnings.append(f"{given - count} recordings hold under {LEAST_SECONDS} s of speech, and are left out.")
+        warnings.append(f"left out, for holding under {LEAST_SECONDS} s of speech: {given - count} of the recordings.")
     return Adapted(count, voices, changes, warnings)
 
 

@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import islice
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -35,7 +34,6 @@ from eigenvox.trained import Enrolled, Recording, TrainedModel
 from eigenvox.turns import Turn, find_turns
 
 LEAST_ENROLMENT_SECONDS = 1.0
-ENROLMENTS_AT_ONCE = 128  # Their vectors are copied into one matrix, and fresh memory is slow.
 # A recording is the odd one out if it scores against the others as nine in ten held-out impostors do.
 ODD_RATE = 0.1
 ODD_RATIOS = (-3, 0)  # bounds on that limit, for a model with few held-out trials or none
@@ -112,11 +110,10 @@ class Verifier:
         with open_audio(file, channel) as sound:
             for gender, own in groups.items():
                 test = self.model.hear(sound.stored, gender)
-                flaws, names = self.model.flaws(sound.stored), iter(own)
-                while batch := list(islice(names, ENROLMENTS_AT_ONCE)):
-                    judged = self.model.judge(self._enrolled(map(own.__getitem__, batch), gender), [test], gender)
-                    for name, score, *signs in zip(batch, *(matrix[:, 0].tolist() for matrix in judged), strict=True):
-                        verdicts[name] = Verdict(score, threshold, test.speech_seconds, *self._remarks(*flaws, *signs))
+                judged = self.model.judge(self._enrolled(own.values(), gender), [test], gender)
+                flaws = self.model.flaws(sound.stored)
+                for name, score, *signs in zip(own, *(matrix[:, 0].tolist() for matrix in judged), strict=True):
+                    verdicts[name] = Verdict(score, threshold, test.speech_seconds, *self._remarks(*flaws, *signs))
         return dict(sorted(verdicts.items(), key=lambda item: -item[1].score))
 
     def find(

@@ -22,8 +22,7 @@ SCRATCH = VENV / "cache" / "tmp"
 WHEELS = ".venv/cache/tmp/wheels"
 PIP = ["-m", "pip", "--quiet", "--disable-pip-version-check", "--retries=2"]
 GET_VENV = "On Debian or Ubuntu: apt install python3-venv"
-# python_speech_features is published only as source, but it is pure Python and needs no compiler.
-WHEELS_ONLY = ["--only-binary=:all:", "--no-binary=python-speech-features"]
+SOURCE_ONLY = "python-speech-features"  # It is pure Python, and needs no compiler.
 SYSTEM = " ".join([f"Python {platform.python_version()} on", platform.machine(), *platform.libc_ver()]).strip()
 RUN_COMMAND = "import sys; sys.argv[0] = 'eigenvox'; from eigenvox.command import main; sys.exit(main())"
 
@@ -94,10 +93,13 @@ def create_venv() -> None:
 
 def fetch_wheels(pins: list[str]) -> None:
     """Collect the wheels. pip runs through a link, since setuptools cannot build under a path with $ or braces."""
+    # The others are named one by one, so that a wheel of SOURCE_ONLY that the user has built is accepted too.
+    names = [pin.partition("==")[0] for pin in pins]
+    options = ["--no-deps", *(f"--only-binary={name}" for name in names if name != SOURCE_ONLY)]
     with tempfile.TemporaryDirectory() as directory:
         link = Path(directory, "venv")
         link.symlink_to(VENV)
-        done = execute(link / "bin/python3", *PIP, "wheel", "--no-deps", *WHEELS_ONLY, f"--wheel-dir={WHEELS}", *pins)
+        done = execute(link / "bin/python3", *PIP, "wheel", *options, f"--wheel-dir={WHEELS}", *pins)
     if done.returncode:
         sys.exit(f"setup_env.sh: {diagnose(done.stderr)}")
 
@@ -128,7 +130,7 @@ def install_beside_library(part: str) -> None:
         write_script("eigenvox", f"exec {shlex.quote(sys.executable)} -P -c {shlex.quote(RUN_COMMAND)}")
     elif part == "phones" and not has_phone_loop():
         say(f"installing the phone loop into {sys.prefix}")
-        done = execute(sys.executable, *PIP, "install", *WHEELS_ONLY, "pocketsphinx>=5.0.4")
+        done = execute(sys.executable, *PIP, "install", "--only-binary=:all:", "pocketsphinx>=5.0.4")
         if done.returncode and not missing_wheel(done.stderr):
             sys.exit(f"setup_env.sh: {diagnose(done.stderr)}")
     write(DONE / f"{part}.txt", "")
