@@ -113,9 +113,11 @@ def train_calibration(
 def fit_ratios(inputs: Array, is_target: Array, penalty: Array) -> Array:
     """The weights that make log-likelihood ratios of the inputs, whose last column is all ones."""
     labels, shares = balanced(is_target)
-    shares *= 2 * np.where(is_target, TRAINING_PRIOR, 1 - TRAINING_PRIOR)
+    as_target, as_nontarget = TRAINING_PRIOR * labels, (1 - TRAINING_PRIOR) * (1 - labels)
+    either = as_target + as_nontarget
     # The penalty shrinks as the loss's curvature does.
-    weights = logistic_regression(inputs, labels, shares, 4 * TRAINING_PRIOR * (1 - TRAINING_PRIOR) * penalty)
+    penalty = 4 * TRAINING_PRIOR * (1 - TRAINING_PRIOR) * penalty
+    weights = logistic_regression(inputs, as_target / either, 2 * either * shares, penalty)
     weights[-1] -= np.log(TRAINING_PRIOR / (1 - TRAINING_PRIOR))
     return weights
 
