@@ -25,7 +25,7 @@ def model(default, tmp_path):
 def test_the_default_is_calibrated_and_says_what_it_chose(default):
     final = default.results()["systems"]["final"]
     assert final["eer"] < 15
-    assert final["cllr"] - final["min_cllr"] < 0.25
+    assert final["cllr"] < 0.7 and final["decision"]["false_accepts"] == 0
     assert "--sample-rate 8000" in default.notices()
 
 

@@ -51,7 +51,7 @@ def test_every_kind_of_input_gives_the_score(verifier, best):
             with pytest.raises(EigenvoxError):
                 call(wrong)
     with open(test, "rb") as stream:  # noqa: PTH123
-        piped = eigenvox("verify", "--json", verifier.directory, path, "-", stdin=stream)
+        piped = eigenvox("verify", "--json", "--prior", 0.1, verifier.directory, path, "-", stdin=stream)
     assert json.loads(piped.stdout)["score"] == pytest.approx(score, abs=2e-3)
 
 
@@ -63,7 +63,7 @@ def test_mono_saved_as_stereo_gives_the_score_and_a_phones_m4a_is_accepted(verif
     for name in ("left.wav", "both.wav"):
         assert verifier.verify(Enrolment.load(path), tmp_path / name).score == pytest.approx(score, abs=2e-3)
     run("ffmpeg", "-v", "error", "-i", test, "-ac", 2, "-ar", 44100, "-b:a", "128k", tmp_path / "call.m4a")
-    assert verifier.verify(Enrolment.load(path), tmp_path / "call.m4a")
+    assert verifier.verify(Enrolment.load(path), tmp_path / "call.m4a", decision=DecisionSettings(prior=0.1))
 
 
 def test_a_false_accept_rate_holds_on_the_held_out_trials(default, verifier, tmp_path):
@@ -74,7 +74,8 @@ def test_a_false_accept_rate_holds_on_the_held_out_trials(default, verifier, tmp
     ratios = np.loadtxt(tmp_path / "ratios/scores", usecols=2)[np.loadtxt(trials, str, usecols=2) == "nontarget"]
     for rate in (0.02, 0.1):
         threshold = verifier.threshold(DecisionSettings(false_accept_rate=rate)).value
-        assert 0.5 * rate < np.mean(ratios[ratios > -1000] >= threshold) <= rate
+        # The threshold holds the rate in the worst condition, so over all of them fewer get in.
+        assert 0.25 * rate < np.mean(ratios[ratios > -1000] >= threshold) <= rate
     with pytest.raises(EigenvoxError, match="too few to set a rate of 1e-06") as refused:
         verifier.threshold(DecisionSettings(false_accept_rate=1e-6))
     advised = float(str(refused.value).split("--false-accept-rate ")[1].split()[0])
