@@ -175,9 +175,10 @@ def train_channel_calibration(
     of_experts, of_gate = calibration._expert_inputs(amounts, evidence), calibration._gate_inputs(amounts, evidence)
 
     def expert(condition: Condition) -> Array:
-        rows, shifted = groups[condition], evidence[groups[condition]].copy()
+        rows = groups[condition]
         sets = [(of_experts[rows], is_target[rows], 1.0)]
         if shifts := EXTRA_SHIFTS.get(condition):
+            shifted = evidence[rows]
             shifted[:, :, SCORES] += np.outer(np.where(in_clean_fusion, *shifts), [1, 0.5])
             sets.append((calibration._expert_inputs(amounts[rows], shifted), is_target[rows], 1.0))
         if condition == Condition.SHARED:

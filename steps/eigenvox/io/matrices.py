@@ -180,7 +180,7 @@ def _by_quartiles(stream: BufferedReader, shape: tuple[int, ...], low: float, sp
     if rows < 64:
         return np.einsum("crk,ck->rc", _knot_weights()[codes], knots, order="C")
     levels = knots @ _knot_weights().T
-    return levels.take(codes.T + np.arange(0, 256 * columns, 256))
+    return levels.take(codes.T + 256 * np.arange(columns))
 
 
 @cache

@@ -249,7 +249,7 @@ class Chain:
         )
 
     def _ubm(self) -> Output | Path:
-        if self.main:  # Folds share the UBM, which learns little of any one speaker.
+        if self.main:  # Folds share the UBM to save time and disk, though it makes the ratios a little cautious.
             return self.main.part("ubm")
         settings, selection = self.settings, self._train.listed(self.settings.ubm_list)
         if settings.ubm_speaker_seconds:
