@@ -9,12 +9,12 @@ from typing import NamedTuple
 from urllib.parse import quote
 
 from eigenvox import log
+from eigenvox.audio.containers import needs_sph2pipe
+from eigenvox.audio.folders import find_files, is_audio
 from eigenvox.errors import EigenvoxError, listing
-from eigenvox.io.containers import needs_sph2pipe
-from eigenvox.io.files import write_text
-from eigenvox.io.folders import find_files, is_audio
-from eigenvox.io.names import case_variants, composed
-from eigenvox.io.text import invert, write_groups, write_table
+from eigenvox.store.files import write_text
+from eigenvox.tables.names import case_variants, composed
+from eigenvox.tables.text import invert, write_groups, write_table
 
 UNFIT_FOR_KEYS = re.compile(r"[\s%/\x00-\x1f\x7f\ufeff]")
 UNFIT_FOR_TABLES = re.compile(r"[\n\r\ud800-\udfff]")

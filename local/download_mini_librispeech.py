@@ -18,7 +18,7 @@ from typing import IO, Annotated
 from eigenvox import log
 from eigenvox.cli import run
 from eigenvox.errors import EigenvoxError
-from eigenvox.io.directories import new_directory
+from eigenvox.store.directories import new_directory
 
 TIMEOUT_SECONDS = 60
 CHUNK_BYTES = 2**20

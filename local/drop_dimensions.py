@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Annotated
 
 from eigenvox.cli import run
-from eigenvox.io.archives import read_arrays, write_arrays
 from eigenvox.options import Range
+from eigenvox.tables.archives import read_arrays, write_arrays
 
 
 def main(

@@ -17,9 +17,9 @@ import voices
 from corpus import Utterance, audio_entry, write_data, write_notes, write_trials
 from eigenvox.arrays import Array
 from eigenvox.cli import run
-from eigenvox.io.directories import new_directory
-from eigenvox.io.files import write_text
 from eigenvox.options import Range
+from eigenvox.store.directories import new_directory
+from eigenvox.store.files import write_text
 from protocol import TrialOptions, make_protocol
 
 SYLLABLES = 14

@@ -12,9 +12,9 @@ from typing import Annotated
 
 from corpus import Utterance, audio_entry, key_of
 from eigenvox import log
+from eigenvox.audio.folders import find_files, is_audio
 from eigenvox.cli import run
 from eigenvox.errors import listing
-from eigenvox.io.folders import find_files, is_audio
 from protocol import SplitOptions, write_split
 
 

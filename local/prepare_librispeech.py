@@ -13,9 +13,9 @@ from typing import Annotated
 from corpus import Utterance, apart_from, audio_entry, find_sessions, write_data
 from eigenvox.cli import run
 from eigenvox.errors import EigenvoxError
-from eigenvox.io.datadir import gender_of
-from eigenvox.io.directories import new_directory
-from eigenvox.io.text import read_lines
+from eigenvox.store.directories import new_directory
+from eigenvox.tables.datadir import gender_of
+from eigenvox.tables.text import read_lines
 from protocol import TrialOptions, make_protocol
 
 

@@ -15,8 +15,8 @@ from typing import Annotated
 from corpus import refuse_case_variants, write_train
 from eigenvox.cli import run
 from eigenvox.errors import EigenvoxError
-from eigenvox.io.directories import new_directory
-from eigenvox.io.text import read_lines
+from eigenvox.store.directories import new_directory
+from eigenvox.tables.text import read_lines
 from sheet import Row, listed_utterances
 
 LINE = re.compile(

@@ -13,10 +13,10 @@ from typing import Annotated
 from corpus import Protocol, Utterance, audio_entry, find_audio, write_data, write_trials
 from eigenvox.cli import run
 from eigenvox.errors import EigenvoxError, listing
-from eigenvox.io.datadir import read_data_dir, write_data_dir
-from eigenvox.io.directories import new_directory
-from eigenvox.io.text import read_lines
-from eigenvox.io.trial_forms import nist_name
+from eigenvox.store.directories import new_directory
+from eigenvox.tables.datadir import read_data_dir, write_data_dir
+from eigenvox.tables.text import read_lines
+from eigenvox.tables.trial_forms import nist_name
 from protocol import official_trials
 
 CONDITIONS = 8

@@ -13,8 +13,8 @@ from typing import Annotated
 from corpus import Protocol, Utterance, apart_from, audio_entry, find_sessions, write_data
 from eigenvox.cli import run
 from eigenvox.errors import EigenvoxError, listing
-from eigenvox.io.datadir import gender_of
-from eigenvox.io.directories import new_directory
+from eigenvox.store.directories import new_directory
+from eigenvox.tables.datadir import gender_of
 from protocol import official_trials
 from sheet import read_sheet
 

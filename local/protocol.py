@@ -10,9 +10,9 @@ from typing import Annotated
 
 from corpus import Protocol, Trial, Utterance, refuse_case_variants, write_data, write_notes
 from eigenvox.errors import EigenvoxError
-from eigenvox.io.directories import new_directory
-from eigenvox.io.trials import read_trials
 from eigenvox.options import Range
+from eigenvox.store.directories import new_directory
+from eigenvox.tables.trials import read_trials
 
 FEWEST_SPEAKERS = 2  # in training and in evaluation
 NO_SESSIONS = (

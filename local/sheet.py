@@ -8,9 +8,9 @@ from pathlib import Path
 
 from corpus import Utterance, audio_entry, key_of
 from eigenvox import log
+from eigenvox.audio.folders import is_audio
 from eigenvox.errors import EigenvoxError, listing
-from eigenvox.io.datadir import gender_of
-from eigenvox.io.folders import is_audio
+from eigenvox.tables.datadir import gender_of
 
 Row = tuple[int, dict[str, str]]  # a line number, and the cells by column
 

@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Annotated
 
 from eigenvox.cli import run
-from eigenvox.io.accumulators import write_sums
-from eigenvox.io.models import Stored
-from eigenvox.io.statistics import StatsTable
 from eigenvox.models.diagonal import Diagonal
 from eigenvox.models.ppca import Ppca
 from eigenvox.models.stats import batches
 from eigenvox.models.subspace import Subspace
+from eigenvox.store.accumulators import write_sums
+from eigenvox.store.models import Stored
+from eigenvox.tables.statistics import StatsTable
 
 
 def main(

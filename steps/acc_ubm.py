@@ -8,12 +8,12 @@ from typing import Annotated
 
 from eigenvox import log
 from eigenvox.cli import run
-from eigenvox.io.accumulators import write_sums
-from eigenvox.io.archives import provenance, read_arrays
-from eigenvox.io.models import load_model
-from eigenvox.io.statistics import checked_frames
 from eigenvox.models.gmm import Gmm
 from eigenvox.options import Range
+from eigenvox.store.accumulators import write_sums
+from eigenvox.store.models import load_model
+from eigenvox.tables.archives import provenance, read_arrays
+from eigenvox.tables.statistics import checked_frames
 
 
 def main(

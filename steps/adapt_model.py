@@ -10,14 +10,14 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Annotated
 
-from eigenvox.adaptation import adapt, spread_over
+from eigenvox.audio.reading import read_segment
 from eigenvox.cli import run
 from eigenvox.errors import EigenvoxError
-from eigenvox.io.audio import read_segment
-from eigenvox.io.datadir import read_data_dir
-from eigenvox.io.segments import parse_segment
 from eigenvox.options import Range
-from eigenvox.verifier import Verifier
+from eigenvox.service.adaptation import adapt, spread_over
+from eigenvox.service.verifier import Verifier
+from eigenvox.tables.datadir import read_data_dir
+from eigenvox.tables.segments import parse_segment
 
 
 def main(

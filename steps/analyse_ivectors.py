@@ -18,10 +18,10 @@ from eigenvox.backend.transforms import length_normalise, whitening
 from eigenvox.cli import run
 from eigenvox.errors import EigenvoxError
 from eigenvox.evaluation.similarity import correlations, cosine_moments, sample
-from eigenvox.io.archives import read_vectors
-from eigenvox.io.files import write_json
-from eigenvox.io.text import read_table
 from eigenvox.options import Range
+from eigenvox.store.files import write_json
+from eigenvox.tables.archives import read_vectors
+from eigenvox.tables.text import read_table
 
 
 def main(

@@ -11,9 +11,9 @@ import numpy as np
 from eigenvox.backend.embedding import Backend
 from eigenvox.backend.transforms import in_batches
 from eigenvox.cli import run
-from eigenvox.io.archives import write_arrays
-from eigenvox.io.embeddings import FORMS, Embeddings
-from eigenvox.io.models import load_model
+from eigenvox.store.models import load_model
+from eigenvox.tables.archives import write_arrays
+from eigenvox.tables.embeddings import FORMS, Embeddings
 
 
 def main(

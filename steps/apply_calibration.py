@@ -8,8 +8,8 @@ from typing import Annotated
 
 from eigenvox.backend.channel_calibration import ChannelCalibration
 from eigenvox.cli import run
-from eigenvox.io.systems import SpeechTables, load_calibration, read_evidence, read_systems
-from eigenvox.io.trials import read_trials, write_scores
+from eigenvox.tables.fusion import SpeechTables, load_calibration, read_evidence, read_systems
+from eigenvox.tables.trials import read_trials, write_scores
 
 
 def main(

@@ -13,13 +13,13 @@ import numpy as np
 
 from eigenvox import log
 from eigenvox.cli import run
-from eigenvox.io.archives import write_arrays
-from eigenvox.io.statistics import UBM_HELP, StatsTable
-from eigenvox.io.text import read_groups
 from eigenvox.models.diagonal import Diagonal
 from eigenvox.models.jfa import Jfa
 from eigenvox.models.stats import batches
 from eigenvox.settings import JfaModelSettings, StatsSettings
+from eigenvox.tables.archives import write_arrays
+from eigenvox.tables.statistics import UBM_HELP, StatsTable
+from eigenvox.tables.text import read_groups
 
 
 def main(

@@ -10,11 +10,11 @@ import numpy as np
 
 from eigenvox import log
 from eigenvox.cli import run
-from eigenvox.io.archives import open_table, provenance, write_arrays
-from eigenvox.io.text import read_groups
 from eigenvox.options import labelled
 from eigenvox.settings import SystemSettings, VectorSettings
 from eigenvox.systems import system_for
+from eigenvox.tables.archives import open_table, provenance, write_arrays
+from eigenvox.tables.text import read_groups
 
 
 def main(

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Annotated
 
 from eigenvox.cli import run
-from eigenvox.io.archives import write_arrays
-from eigenvox.io.embeddings import FORMS, Embeddings
-from eigenvox.io.text import write_table
+from eigenvox.tables.archives import write_arrays
+from eigenvox.tables.embeddings import FORMS, Embeddings
+from eigenvox.tables.text import write_table
 
 
 def main(

@@ -14,12 +14,12 @@ from eigenvox.checks.listing import ALL_PARTS
 from eigenvox.checks.utterances import Needs
 from eigenvox.errors import EigenvoxError
 from eigenvox.options import flags
-from eigenvox.recipe import logs
-from eigenvox.recipe.corpus import corpus_files
-from eigenvox.recipe.inputs import OutputDirectory
-from eigenvox.recipe.launcher import JOB
-from eigenvox.recipe.task import Task, run_step
-from eigenvox.recipe.workspace import Workspace
+from eigenvox.recipe.planning.corpus import corpus_files
+from eigenvox.recipe.step import logs
+from eigenvox.recipe.step.inputs import OutputDirectory
+from eigenvox.recipe.step.launcher import JOB
+from eigenvox.recipe.step.task import Task, run_step
+from eigenvox.recipe.step.workspace import Workspace
 from eigenvox.settings import JobSettings
 
 

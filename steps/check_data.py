@@ -18,7 +18,7 @@ from eigenvox.checks.probes import read_probes
 from eigenvox.checks.utterances import Needs
 from eigenvox.cli import run
 from eigenvox.errors import EigenvoxError
-from eigenvox.io.datadir import refuse_overwrite
+from eigenvox.tables.datadir import refuse_overwrite
 
 
 def main(

@@ -9,8 +9,8 @@ from typing import Annotated
 from eigenvox import log
 from eigenvox.cli import run
 from eigenvox.errors import EigenvoxError
-from eigenvox.io.datadir import combine, read_data_dir, refuse_overwrite, write_data_dir
-from eigenvox.io.directories import new_directory
+from eigenvox.store.directories import new_directory
+from eigenvox.tables.datadir import combine, read_data_dir, refuse_overwrite, write_data_dir
 
 
 def main(

@@ -20,9 +20,9 @@ from eigenvox.evaluation.comparison import comparison, comparison_table, differe
 from eigenvox.evaluation.document import plain
 from eigenvox.evaluation.outputs import require_own_outputs, write_report
 from eigenvox.evaluation.results import Evaluation
-from eigenvox.io.text import read_table
-from eigenvox.io.trials import Trials, read_scores, read_trials, rows_of
 from eigenvox.options import suggestion
+from eigenvox.tables.text import read_table
+from eigenvox.tables.trials import Trials, read_scores, read_trials, rows_of
 
 
 def main(

@@ -8,13 +8,13 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
+from eigenvox.audio.reading import stream_utterances
 from eigenvox.cli import run
 from eigenvox.frontend.nonspeech import muted
 from eigenvox.frontend.pipeline import Features, FrontEnd
-from eigenvox.io.alignments import read_alignments
-from eigenvox.io.audio import stream_utterances
-from eigenvox.io.features import FeatureOutputs, read_nonspeech, write_features
 from eigenvox.settings import FeatureSettings
+from eigenvox.tables.alignments import read_alignments
+from eigenvox.tables.features import FeatureOutputs, read_nonspeech, write_features
 
 
 def main(

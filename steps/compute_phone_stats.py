@@ -16,10 +16,10 @@ from eigenvox import log
 from eigenvox.cli import run
 from eigenvox.errors import EigenvoxError
 from eigenvox.frontend.timing import frame_centres, nearest_span
-from eigenvox.io.alignments import class_of, read_alignments, read_class_map
-from eigenvox.io.archives import open_table, read_arrays, write_arrays
-from eigenvox.io.statistics import StatsTable
 from eigenvox.settings import FeatureSettings, StatsSettings
+from eigenvox.tables.alignments import class_of, read_alignments, read_class_map
+from eigenvox.tables.archives import open_table, read_arrays, write_arrays
+from eigenvox.tables.statistics import StatsTable
 
 
 def main(

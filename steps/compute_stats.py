@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Annotated
 
 from eigenvox.cli import run
-from eigenvox.io.archives import write_arrays
-from eigenvox.io.statistics import StatsTable
 from eigenvox.settings import StatsBits, StatsSettings
+from eigenvox.tables.archives import write_arrays
+from eigenvox.tables.statistics import StatsTable
 
 
 def main(

@@ -11,13 +11,13 @@ from typing import Annotated
 import numpy as np
 
 from eigenvox import log
+from eigenvox.audio.reading import stream_utterances
 from eigenvox.cli import run
 from eigenvox.errors import unreadable
 from eigenvox.frontend.channels import Channel
-from eigenvox.io.alignments import read_alignments
-from eigenvox.io.audio import stream_utterances
-from eigenvox.io.text import invert, read_groups, write_table
 from eigenvox.options import Range
+from eigenvox.tables.alignments import read_alignments
+from eigenvox.tables.text import invert, read_groups, write_table
 
 LOUDEST = 32767
 

@@ -12,7 +12,7 @@ from typing import Annotated
 
 from eigenvox import log
 from eigenvox.cli import run
-from eigenvox.io.archives import provenance, read_arrays, write_arrays
+from eigenvox.tables.archives import provenance, read_arrays, write_arrays
 
 
 def main(

@@ -6,12 +6,12 @@ import bootstrap
 from pathlib import Path
 from typing import Annotated
 
-from eigenvox.io.text import read_groups, read_table, write_table
 from eigenvox.options import Range
-from eigenvox.recipe.inputs import OutputDirectory, frame_counts
-from eigenvox.recipe.task import Task, run_step
-from eigenvox.recipe.workspace import Workspace
+from eigenvox.recipe.step.inputs import OutputDirectory, frame_counts
+from eigenvox.recipe.step.task import Task, run_step
+from eigenvox.recipe.step.workspace import Workspace
 from eigenvox.settings import FeatureSettings, JobSettings
+from eigenvox.tables.text import read_groups, read_table, write_table
 
 
 def main(

@@ -13,12 +13,12 @@ import numpy as np
 import soxr
 
 from eigenvox import log
+from eigenvox.audio.reading import read_utterances
 from eigenvox.cli import run
 from eigenvox.errors import EigenvoxError, unreadable
 from eigenvox.frontend.timing import Span
-from eigenvox.io.alignments import write_ctm
-from eigenvox.io.audio import read_utterances
 from eigenvox.options import Range
+from eigenvox.tables.alignments import write_ctm
 
 MODEL_RATE = 16000
 FRAMES_A_SECOND = 100

@@ -6,7 +6,7 @@ import bootstrap
 import sys
 
 from eigenvox.cli import messages
-from eigenvox.recipe.driver import serve
+from eigenvox.recipe.driver.main import serve
 
 if __name__ == "__main__":
     with messages("run.sh"):

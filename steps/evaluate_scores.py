@@ -19,10 +19,10 @@ from eigenvox.evaluation.papers import read_layout
 from eigenvox.evaluation.record import read_record
 from eigenvox.evaluation.report import printed_summary, report
 from eigenvox.evaluation.results import Evaluation, read_conditions, read_gender_columns, read_length_columns
-from eigenvox.io.text import read_table
-from eigenvox.io.trials import read_scores, read_trials
 from eigenvox.options import Range, suggestion
 from eigenvox.settings import FINAL
+from eigenvox.tables.text import read_table
+from eigenvox.tables.trials import read_scores, read_trials
 
 RATES = (0.05, 0.01, 0.001, 0.0001)
 

@@ -12,18 +12,18 @@ from pathlib import Path
 from typing import Annotated
 
 from eigenvox.errors import EigenvoxError
-from eigenvox.io.archives import provenance, read_arrays, write_arrays
-from eigenvox.io.files import copy_file, digest, read_json
-from eigenvox.io.manifest import CALIBRATION, EARLIER_MODELS, MANIFEST, MODEL, SPEAKERS, VECTORS, Manifest, checksum
 from eigenvox.options import Range, labelled
-from eigenvox.recipe import stamps
-from eigenvox.recipe.corpus import Corpus
-from eigenvox.recipe.reproduction import why_not_reproduced
-from eigenvox.recipe.task import Task, run_step, table_in
-from eigenvox.recipe.workspace import Workspace
+from eigenvox.recipe.planning.corpus import Corpus
+from eigenvox.recipe.step import stamps
+from eigenvox.recipe.step.reproduction import why_not_reproduced
+from eigenvox.recipe.step.task import Task, run_step, table_in
+from eigenvox.recipe.step.workspace import Workspace
+from eigenvox.service.trained import TrainedModel
 from eigenvox.settings import FINAL, JobSettings
+from eigenvox.store.files import copy_file, digest, read_json
+from eigenvox.store.manifest import CALIBRATION, EARLIER_MODELS, MANIFEST, MODEL, SPEAKERS, VECTORS, Manifest, checksum
 from eigenvox.systems import KINDS
-from eigenvox.trained import TrainedModel
+from eigenvox.tables.archives import provenance, read_arrays, write_arrays
 
 
 def main(

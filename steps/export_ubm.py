@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Annotated
 
 from eigenvox.cli import run
-from eigenvox.io.dubm import write_dubm
-from eigenvox.io.models import load_model
 from eigenvox.models.gmm import Gmm
+from eigenvox.store.models import load_model
+from eigenvox.tables.dubm import write_dubm
 
 
 def main(ubm: Annotated[Path, "our model"], dubm: Annotated[Path, "file to write"]) -> None:

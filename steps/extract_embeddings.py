@@ -7,15 +7,15 @@ from pathlib import Path
 from typing import Annotated
 
 from eigenvox import log
+from eigenvox.audio.reading import read_utterances
 from eigenvox.cli import run
 from eigenvox.errors import EigenvoxError, unreadable
 from eigenvox.frontend.nonspeech import muted
-from eigenvox.io.archives import write_arrays
-from eigenvox.io.audio import read_utterances
-from eigenvox.io.features import read_nonspeech
-from eigenvox.io.text import write_table
 from eigenvox.settings import FeatureSettings, SystemSettings
 from eigenvox.systems.extractor import ExtractorSystem
+from eigenvox.tables.archives import write_arrays
+from eigenvox.tables.features import read_nonspeech
+from eigenvox.tables.text import write_table
 
 
 def main(

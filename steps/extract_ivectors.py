@@ -10,14 +10,14 @@ from typing import Annotated
 import numpy as np
 
 from eigenvox.cli import run
-from eigenvox.io.archives import write_arrays
-from eigenvox.io.models import Stored
-from eigenvox.io.statistics import UBM_HELP, StatsTable
 from eigenvox.models.dictionary import encoder
 from eigenvox.models.ppca import Ppca
 from eigenvox.models.stats import batches
 from eigenvox.models.subspace import Subspace
 from eigenvox.settings import EncodingSettings, StatsSettings
+from eigenvox.store.models import Stored
+from eigenvox.tables.archives import write_arrays
+from eigenvox.tables.statistics import UBM_HELP, StatsTable
 
 
 def main(

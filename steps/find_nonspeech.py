@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Annotated
 
 from eigenvox import log
+from eigenvox.audio.reading import stream_utterances
 from eigenvox.cli import run
 from eigenvox.errors import unreadable
 from eigenvox.frontend.nonspeech import find_nonspeech
-from eigenvox.io.audio import stream_utterances
-from eigenvox.io.features import write_nonspeech
 from eigenvox.settings import NonspeechSettings
+from eigenvox.tables.features import write_nonspeech
 
 
 def main(

@@ -18,9 +18,9 @@ from eigenvox.checks.probes import probe_source
 from eigenvox.checks.repair import refuse_incurable, write_repaired
 from eigenvox.checks.utterances import Needs
 from eigenvox.cli import run
-from eigenvox.io.datadir import refuse_overwrite
-from eigenvox.io.directories import new_directory
 from eigenvox.options import Range
+from eigenvox.store.directories import new_directory
+from eigenvox.tables.datadir import refuse_overwrite
 
 
 def main(

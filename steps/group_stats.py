@@ -13,11 +13,11 @@ from typing import Annotated
 from eigenvox import log
 from eigenvox.arrays import Array
 from eigenvox.cli import run
-from eigenvox.io.archives import write_arrays
-from eigenvox.io.statistics import StatsTable
-from eigenvox.io.text import read_groups
 from eigenvox.models.stats import Stats, batches
 from eigenvox.settings import CentringSettings
+from eigenvox.tables.archives import write_arrays
+from eigenvox.tables.statistics import StatsTable
+from eigenvox.tables.text import read_groups
 
 
 def main(

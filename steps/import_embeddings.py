@@ -11,14 +11,14 @@ from typing import Annotated
 
 from eigenvox import sizes
 from eigenvox.errors import EigenvoxError, listing
-from eigenvox.io.archives import write_arrays
-from eigenvox.io.embeddings import Embeddings
-from eigenvox.io.text import write_table
-from eigenvox.recipe.corpus import Part
-from eigenvox.recipe.inputs import DataDirectory, OutputDirectory
-from eigenvox.recipe.task import Task, run_step
-from eigenvox.recipe.workspace import Workspace
+from eigenvox.recipe.planning.corpus import Part
+from eigenvox.recipe.step.inputs import DataDirectory, OutputDirectory
+from eigenvox.recipe.step.task import Task, run_step
+from eigenvox.recipe.step.workspace import Workspace
 from eigenvox.settings import JobSettings
+from eigenvox.tables.archives import write_arrays
+from eigenvox.tables.embeddings import Embeddings
+from eigenvox.tables.text import write_table
 
 MOST_MISSING = 0.05
 MAKES = ["embeddings.scp", "embeddings.ark", "utt2num_frames"]

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Annotated
 
 from eigenvox.cli import run
-from eigenvox.io.archives import provenance
-from eigenvox.io.dubm import read_dubm
-from eigenvox.io.models import save_model
 from eigenvox.models.gmm import Gmm
+from eigenvox.store.models import save_model
+from eigenvox.tables.archives import provenance
+from eigenvox.tables.dubm import read_dubm
 
 
 def main(

@@ -9,7 +9,6 @@ from typing import Annotated, Literal
 import numpy as np
 
 from eigenvox.cli import run
-from eigenvox.io.models import Stored, load_model, save_model
 from eigenvox.models.diagonal import Diagonal
 from eigenvox.models.dictionary import START_DEVIATION, random_loadings
 from eigenvox.models.gmm import Gmm
@@ -17,6 +16,7 @@ from eigenvox.models.ppca import Ppca
 from eigenvox.models.subspace import Subspace
 from eigenvox.options import Range
 from eigenvox.settings import DictionarySettings, PpcaSettings, Seeded
+from eigenvox.store.models import Stored, load_model, save_model
 
 
 def main(

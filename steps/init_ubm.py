@@ -11,10 +11,10 @@ from eigenvox import log
 from eigenvox.arrays import Array
 from eigenvox.cli import run
 from eigenvox.errors import EigenvoxError
-from eigenvox.io.archives import provenance, read_arrays
-from eigenvox.io.models import save_model
 from eigenvox.models.ubm_growth import grow_ubm, sample_frames
 from eigenvox.settings import UbmSettings
+from eigenvox.store.models import save_model
+from eigenvox.tables.archives import provenance, read_arrays
 
 
 def main(feats: Annotated[str, "rspecifier"], ubm: Annotated[Path, "model to write"], *, settings: UbmSettings) -> None:

@@ -11,13 +11,13 @@ from typing import Annotated
 
 from eigenvox import sizes
 from eigenvox.errors import EigenvoxError
-from eigenvox.io.manifest import MODEL
 from eigenvox.options import labelled
-from eigenvox.recipe import stamps
-from eigenvox.recipe.inputs import OutputDirectory
-from eigenvox.recipe.task import Task, run_step, table_in
-from eigenvox.recipe.workspace import Workspace
+from eigenvox.recipe.step import stamps
+from eigenvox.recipe.step.inputs import OutputDirectory
+from eigenvox.recipe.step.task import Task, run_step, table_in
+from eigenvox.recipe.step.workspace import Workspace
 from eigenvox.settings import JobSettings
+from eigenvox.store.manifest import MODEL
 
 ANALYSIS = "analysis.json"
 

@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Annotated
 
 from eigenvox import sizes
-from eigenvox.io.manifest import CALIBRATION
-from eigenvox.io.systems import CHANNEL_FIGURES, EVIDENCE
 from eigenvox.options import flags
-from eigenvox.recipe.task import Task, run_step, table_in
-from eigenvox.recipe.workspace import Workspace
+from eigenvox.recipe.step.task import Task, run_step, table_in
+from eigenvox.recipe.step.workspace import Workspace
 from eigenvox.settings import JobSettings
+from eigenvox.store.manifest import CALIBRATION
+from eigenvox.tables.fusion import CHANNEL_FIGURES, EVIDENCE
 
 
 def main(

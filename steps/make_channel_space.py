@@ -7,14 +7,14 @@ from pathlib import Path
 from typing import Annotated
 
 from eigenvox import sizes
-from eigenvox.io.manifest import MODEL
-from eigenvox.io.text import read_table
 from eigenvox.options import flags, labelled
-from eigenvox.recipe.inputs import OutputDirectory, first_shape
-from eigenvox.recipe.task import Task, run_step, table_in
-from eigenvox.recipe.workspace import Workspace
+from eigenvox.recipe.step.inputs import OutputDirectory, first_shape
+from eigenvox.recipe.step.task import Task, run_step, table_in
+from eigenvox.recipe.step.workspace import Workspace
 from eigenvox.settings import JobSettings, VectorSettings
+from eigenvox.store.manifest import MODEL
 from eigenvox.systems import KINDS
+from eigenvox.tables.text import read_table
 
 
 def main(

@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Annotated
 
 from eigenvox import sizes
-from eigenvox.io.text import invert, read_groups, write_table
 from eigenvox.options import Range, flags
-from eigenvox.recipe.corpus import SOURCE_TABLES, Part
-from eigenvox.recipe.inputs import DataDirectory, OutputDirectory
-from eigenvox.recipe.task import Task, run_step
-from eigenvox.recipe.workspace import Workspace
+from eigenvox.recipe.planning.corpus import SOURCE_TABLES, Part
+from eigenvox.recipe.step.inputs import DataDirectory, OutputDirectory
+from eigenvox.recipe.step.task import Task, run_step
+from eigenvox.recipe.step.workspace import Workspace
 from eigenvox.settings import JobSettings
+from eigenvox.tables.text import invert, read_groups, write_table
 
 
 def main(

@@ -10,16 +10,16 @@ from pathlib import Path
 from typing import Annotated
 
 from eigenvox import sizes
-from eigenvox.io.features import NONSPEECH
-from eigenvox.io.manifest import MODEL
-from eigenvox.io.text import write_table
 from eigenvox.options import Range, flags
-from eigenvox.recipe import loops
-from eigenvox.recipe.corpus import Part
-from eigenvox.recipe.inputs import DataDirectory, OutputDirectory, Utterances, only
-from eigenvox.recipe.task import Task, run_step, table_in
-from eigenvox.recipe.workspace import Workspace
+from eigenvox.recipe.planning.corpus import Part
+from eigenvox.recipe.step import loops
+from eigenvox.recipe.step.inputs import DataDirectory, OutputDirectory, Utterances, only
+from eigenvox.recipe.step.task import Task, run_step, table_in
+from eigenvox.recipe.step.workspace import Workspace
 from eigenvox.settings import FeatureSettings, JobSettings
+from eigenvox.store.manifest import MODEL
+from eigenvox.tables.features import NONSPEECH
+from eigenvox.tables.text import write_table
 
 
 def main(

@@ -12,17 +12,17 @@ from typing import Annotated
 
 from eigenvox import sizes
 from eigenvox.errors import EigenvoxError, listing, unreadable
-from eigenvox.io.features import NONSPEECH
-from eigenvox.io.files import digest
-from eigenvox.io.sources import file_states
-from eigenvox.io.text import read_lines, read_table, write_table
 from eigenvox.options import Range, flags
-from eigenvox.recipe import stamps
-from eigenvox.recipe.corpus import SOURCE_TABLES, Part
-from eigenvox.recipe.inputs import DataDirectory, OutputDirectory, Utterances, only
-from eigenvox.recipe.task import Task, run_step, table_in
-from eigenvox.recipe.workspace import Split, Workspace
+from eigenvox.recipe.planning.corpus import SOURCE_TABLES, Part
+from eigenvox.recipe.step import stamps
+from eigenvox.recipe.step.inputs import DataDirectory, OutputDirectory, Utterances, only
+from eigenvox.recipe.step.task import Task, run_step, table_in
+from eigenvox.recipe.step.workspace import Split, Workspace
 from eigenvox.settings import Bits, FeatureSettings, JobSettings
+from eigenvox.store.files import digest
+from eigenvox.tables.features import NONSPEECH
+from eigenvox.tables.sources import file_states
+from eigenvox.tables.text import read_lines, read_table, write_table
 
 OUTPUTS = ("feats.scp", "vad.scp", "utt2num_frames")
 MOST_SILENT = 0.05  # of the training utterances

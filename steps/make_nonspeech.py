@@ -7,14 +7,14 @@ from pathlib import Path
 from typing import Annotated
 
 from eigenvox import sizes
-from eigenvox.io.features import NONSPEECH
-from eigenvox.io.text import write_table
 from eigenvox.options import Range, flags
-from eigenvox.recipe.corpus import SOURCE_TABLES, Part
-from eigenvox.recipe.inputs import DataDirectory, OutputDirectory
-from eigenvox.recipe.task import Task, run_step
-from eigenvox.recipe.workspace import Workspace
+from eigenvox.recipe.planning.corpus import SOURCE_TABLES, Part
+from eigenvox.recipe.step.inputs import DataDirectory, OutputDirectory
+from eigenvox.recipe.step.task import Task, run_step
+from eigenvox.recipe.step.workspace import Workspace
 from eigenvox.settings import JobSettings, NonspeechSettings
+from eigenvox.tables.features import NONSPEECH
+from eigenvox.tables.text import write_table
 
 
 def main(

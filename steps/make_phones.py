@@ -7,13 +7,13 @@ from typing import Annotated
 
 from eigenvox import sizes
 from eigenvox.errors import EigenvoxError
-from eigenvox.io.files import atomic, copy_file
 from eigenvox.options import Range, flags
-from eigenvox.recipe.corpus import Part
-from eigenvox.recipe.inputs import DataDirectory, OutputDirectory
-from eigenvox.recipe.task import Task, run_step
-from eigenvox.recipe.workspace import Workspace
+from eigenvox.recipe.planning.corpus import Part
+from eigenvox.recipe.step.inputs import DataDirectory, OutputDirectory
+from eigenvox.recipe.step.task import Task, run_step
+from eigenvox.recipe.step.workspace import Workspace
 from eigenvox.settings import JobSettings
+from eigenvox.store.files import atomic, copy_file
 
 PHONES = "phones.ctm"
 

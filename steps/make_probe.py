@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Annotated
 
 from eigenvox import sizes
-from eigenvox.io.manifest import MODEL
 from eigenvox.options import Range
-from eigenvox.recipe.inputs import OutputDirectory
-from eigenvox.recipe.task import Task, run_step
-from eigenvox.recipe.workspace import Workspace
+from eigenvox.recipe.step.inputs import OutputDirectory
+from eigenvox.recipe.step.task import Task, run_step
+from eigenvox.recipe.step.workspace import Workspace
 from eigenvox.settings import FeatureSettings, JobSettings
+from eigenvox.store.manifest import MODEL
 
 
 def main(

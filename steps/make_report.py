@@ -11,16 +11,16 @@ from typing import Annotated
 
 from eigenvox import sizes
 from eigenvox.errors import EigenvoxError
-from eigenvox.io.files import digest, read_json, write_json
-from eigenvox.io.systems import CHANNEL_FIGURES
 from eigenvox.options import flags, labelled
-from eigenvox.recipe import history as run_history
-from eigenvox.recipe import stamps
-from eigenvox.recipe.claim import REPORTS
-from eigenvox.recipe.config import items
-from eigenvox.recipe.task import Task, run_step
-from eigenvox.recipe.workspace import Workspace
+from eigenvox.recipe.driver.claim import REPORTS
+from eigenvox.recipe.planning.config import items
+from eigenvox.recipe.step import history as run_history
+from eigenvox.recipe.step import stamps
+from eigenvox.recipe.step.task import Task, run_step
+from eigenvox.recipe.step.workspace import Workspace
 from eigenvox.settings import FINAL, JobSettings, RunSettings
+from eigenvox.store.files import digest, read_json, write_json
+from eigenvox.tables.fusion import CHANNEL_FIGURES
 
 Paths = tuple[Path, ...]
 

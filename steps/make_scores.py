@@ -10,14 +10,14 @@ from pathlib import Path
 from typing import Annotated
 
 from eigenvox import sizes
-from eigenvox.io.manifest import MODEL, SPEAKERS, VECTORS
-from eigenvox.io.systems import EVIDENCE
 from eigenvox.options import flags
-from eigenvox.recipe import stamps
-from eigenvox.recipe.inputs import OutputDirectory
-from eigenvox.recipe.task import Task, run_step
-from eigenvox.recipe.workspace import Workspace
+from eigenvox.recipe.step import stamps
+from eigenvox.recipe.step.inputs import OutputDirectory
+from eigenvox.recipe.step.task import Task, run_step
+from eigenvox.recipe.step.workspace import Workspace
 from eigenvox.settings import JobSettings, ScoreSettings
+from eigenvox.store.manifest import MODEL, SPEAKERS, VECTORS
+from eigenvox.tables.fusion import EVIDENCE
 
 Directories = tuple[Path, ...]
 

@@ -4,11 +4,9 @@
 import bootstrap
 
 from eigenvox import sizes
-from eigenvox.io.manifest import MODEL
-from eigenvox.io.text import read_table
 from eigenvox.options import flags
-from eigenvox.recipe import loops
-from eigenvox.recipe.inputs import (
+from eigenvox.recipe.step import loops
+from eigenvox.recipe.step.inputs import (
     FeatureDirectory,
     OutputDirectory,
     UbmDirectory,
@@ -17,9 +15,11 @@ from eigenvox.recipe.inputs import (
     only,
     ubm_shape,
 )
-from eigenvox.recipe.task import Task, run_step, table_in
-from eigenvox.recipe.workspace import Workspace
+from eigenvox.recipe.step.task import Task, run_step, table_in
+from eigenvox.recipe.step.workspace import Workspace
 from eigenvox.settings import JobSettings, StatsBits, StatsSettings
+from eigenvox.store.manifest import MODEL
+from eigenvox.tables.text import read_table
 
 
 def main(

@@ -10,16 +10,16 @@ from pathlib import Path
 from typing import Annotated
 
 from eigenvox import sizes
-from eigenvox.io.files import copy_file
-from eigenvox.io.manifest import MODEL, SPEAKERS
-from eigenvox.io.text import read_groups, read_table
 from eigenvox.options import flags, labelled
-from eigenvox.recipe import loops
-from eigenvox.recipe.inputs import OutputDirectory, Utterances, first_shape, frame_counts, only, ubm_shape
-from eigenvox.recipe.task import Task, run_step, table_in
-from eigenvox.recipe.workspace import Workspace
+from eigenvox.recipe.step import loops
+from eigenvox.recipe.step.inputs import OutputDirectory, Utterances, first_shape, frame_counts, only, ubm_shape
+from eigenvox.recipe.step.task import Task, run_step, table_in
+from eigenvox.recipe.step.workspace import Workspace
 from eigenvox.settings import JobSettings, VectorSettings
+from eigenvox.store.files import copy_file
+from eigenvox.store.manifest import MODEL, SPEAKERS
 from eigenvox.systems import KINDS
+from eigenvox.tables.text import read_groups, read_table
 
 
 def main(

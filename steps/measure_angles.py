@@ -8,9 +8,9 @@ from typing import Annotated
 
 from eigenvox.cli import run
 from eigenvox.evaluation.angles import angle_table
-from eigenvox.io.files import write_json
-from eigenvox.io.models import load_model
 from eigenvox.models.subspace import Subspace
+from eigenvox.store.files import write_json
+from eigenvox.store.models import load_model
 
 
 def main(

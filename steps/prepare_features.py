@@ -15,10 +15,10 @@ import numpy as np
 
 from eigenvox.cli import run
 from eigenvox.frontend.pipeline import Features, FrontEnd
-from eigenvox.io.alignments import read_alignments
-from eigenvox.io.archives import open_table, read_arrays
-from eigenvox.io.features import FeatureOutputs, write_features
 from eigenvox.settings import FeatureSettings
+from eigenvox.tables.alignments import read_alignments
+from eigenvox.tables.archives import open_table, read_arrays
+from eigenvox.tables.features import FeatureOutputs, write_features
 
 
 def main(

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Annotated
 
 from eigenvox.cli import run
-from eigenvox.io.models import save_model
 from eigenvox.options import Range
 from eigenvox.settings import FeatureSettings
+from eigenvox.store.models import save_model
 from eigenvox.systems.extractor import Probe
 
 

@@ -6,12 +6,12 @@ import bootstrap
 from pathlib import Path
 from typing import Annotated
 
-from eigenvox.io.files import copy_file
 from eigenvox.options import labelled
-from eigenvox.recipe import stamps
-from eigenvox.recipe.task import Task, run_step, table_in
-from eigenvox.recipe.workspace import Workspace
+from eigenvox.recipe.step import stamps
+from eigenvox.recipe.step.task import Task, run_step, table_in
+from eigenvox.recipe.step.workspace import Workspace
 from eigenvox.settings import JobSettings
+from eigenvox.store.files import copy_file
 
 
 def main(

@@ -16,12 +16,12 @@ from eigenvox.backend.channel_calibration import ChannelCalibration
 from eigenvox.cli import run
 from eigenvox.errors import EigenvoxError
 from eigenvox.evaluation.decisions import channel_entry
-from eigenvox.io.files import copy_file
-from eigenvox.io.manifest import CALIBRATION, Manifest
-from eigenvox.io.models import save_model
-from eigenvox.io.systems import SpeechTables, load_calibration, read_evidence, read_systems
-from eigenvox.io.trials import read_trials
-from eigenvox.recipe.stamps import read_stamp
+from eigenvox.recipe.step.stamps import read_stamp
+from eigenvox.store.files import copy_file
+from eigenvox.store.manifest import CALIBRATION, Manifest
+from eigenvox.store.models import save_model
+from eigenvox.tables.fusion import SpeechTables, load_calibration, read_evidence, read_systems
+from eigenvox.tables.trials import read_trials
 
 
 def main(

@@ -9,9 +9,9 @@ from typing import Annotated
 
 from eigenvox import log
 from eigenvox.cli import run
-from eigenvox.io.files import read_json, write_text
-from eigenvox.recipe.launcher import STEPS
-from eigenvox.recipe.lines import step_task
+from eigenvox.recipe.driver.lines import step_task
+from eigenvox.recipe.step.launcher import STEPS
+from eigenvox.store.files import read_json, write_text
 
 
 def main(

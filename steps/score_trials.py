@@ -22,12 +22,12 @@ from eigenvox.backend.embedding import Backend
 from eigenvox.backend.scoring import BLOCK, REJECT_SCORE, Scorer, apart_from_rejection
 from eigenvox.cli import run
 from eigenvox.errors import EigenvoxError, listing
-from eigenvox.io.archives import provenance, read_arrays, read_vectors
-from eigenvox.io.embeddings import read_cohort
-from eigenvox.io.files import atomic
-from eigenvox.io.models import load_model, require_same_origin
-from eigenvox.io.trials import Trials, read_trials, write_scores
 from eigenvox.settings import ScoreSettings
+from eigenvox.store.files import atomic
+from eigenvox.store.models import load_model, require_same_origin
+from eigenvox.tables.archives import provenance, read_arrays, read_vectors
+from eigenvox.tables.embeddings import read_cohort
+from eigenvox.tables.trials import Trials, read_trials, write_scores
 
 
 @dataclass(frozen=True)

@@ -11,10 +11,10 @@ from typing import Annotated, Literal
 from eigenvox import log
 from eigenvox.cli import run
 from eigenvox.errors import EigenvoxError, listing
-from eigenvox.io.datadir import read_data_dir, refuse_overwrite, write_data_dir
-from eigenvox.io.directories import new_directory
-from eigenvox.io.text import read_lines
 from eigenvox.options import Range
+from eigenvox.store.directories import new_directory
+from eigenvox.tables.datadir import read_data_dir, refuse_overwrite, write_data_dir
+from eigenvox.tables.text import read_lines
 
 
 def main(

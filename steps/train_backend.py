@@ -17,10 +17,10 @@ from eigenvox.backend.embedding import UNLABELLED, Backend, train_backend
 from eigenvox.backend.selection import choose_backend, train_choice
 from eigenvox.cli import run
 from eigenvox.errors import EigenvoxError
-from eigenvox.io.embeddings import FORMS, Embeddings
-from eigenvox.io.models import load_model, save_model
-from eigenvox.io.text import read_table
 from eigenvox.settings import BackendSettings
+from eigenvox.store.models import load_model, save_model
+from eigenvox.tables.embeddings import FORMS, Embeddings
+from eigenvox.tables.text import read_table
 
 
 def main(

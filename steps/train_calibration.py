@@ -19,11 +19,11 @@ from eigenvox.backend.channel_calibration import Condition, train_channel_calibr
 from eigenvox.cli import run
 from eigenvox.evaluation.decisions import channel_entry
 from eigenvox.frontend.channels import STAGES, Channel, low_pass, telephone
-from eigenvox.io.files import write_json
-from eigenvox.io.models import save_model
-from eigenvox.io.systems import SpeechTables, read_evidence, read_systems
-from eigenvox.io.text import read_table
-from eigenvox.io.trials import Trials, read_trials
+from eigenvox.store.files import write_json
+from eigenvox.store.models import save_model
+from eigenvox.tables.fusion import SpeechTables, read_evidence, read_systems
+from eigenvox.tables.text import read_table
+from eigenvox.tables.trials import Trials, read_trials
 
 
 def main(

@@ -11,12 +11,12 @@ import numpy as np
 from eigenvox.backend.channel_space import train_channel_space
 from eigenvox.cli import run
 from eigenvox.errors import EigenvoxError
-from eigenvox.io.archives import open_table, provenance, read_vectors
-from eigenvox.io.models import save_model
-from eigenvox.io.text import read_table
 from eigenvox.options import labelled
 from eigenvox.settings import SystemSettings, VectorSettings
+from eigenvox.store.models import save_model
 from eigenvox.systems import system_for
+from eigenvox.tables.archives import open_table, provenance, read_vectors
+from eigenvox.tables.text import read_table
 
 
 def main(

@@ -11,15 +11,15 @@ from typing import Annotated
 
 from eigenvox import sizes
 from eigenvox.errors import EigenvoxError
-from eigenvox.io.manifest import MODEL
-from eigenvox.io.text import read_table
 from eigenvox.options import flags
-from eigenvox.recipe import loops
-from eigenvox.recipe.inputs import OutputDirectory, StatsDirectory, UbmDirectory, Utterances, only, ubm_shape
-from eigenvox.recipe.observations import capped_rank
-from eigenvox.recipe.task import Task, run_step, table_in
-from eigenvox.recipe.workspace import Workspace
+from eigenvox.recipe.planning.observations import capped_rank
+from eigenvox.recipe.step import loops
+from eigenvox.recipe.step.inputs import OutputDirectory, StatsDirectory, UbmDirectory, Utterances, only, ubm_shape
+from eigenvox.recipe.step.task import Task, run_step, table_in
+from eigenvox.recipe.step.workspace import Workspace
 from eigenvox.settings import DictionarySettings, JobSettings
+from eigenvox.store.manifest import MODEL
+from eigenvox.tables.text import read_table
 
 
 def main(

@@ -11,17 +11,17 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 from eigenvox import sizes
-from eigenvox.io.manifest import MODEL
-from eigenvox.io.text import read_table, write_groups
 from eigenvox.options import flags
-from eigenvox.recipe import loops
-from eigenvox.recipe.corpus import Part
-from eigenvox.recipe.inputs import DataDirectory, OutputDirectory, UbmDirectory, Utterances, only, ubm_shape
-from eigenvox.recipe.observations import COPY, Observations, capped_rank, observations_for
-from eigenvox.recipe.partitions import Selection
-from eigenvox.recipe.task import Task, run_step, table_in
-from eigenvox.recipe.workspace import Split, Workspace
+from eigenvox.recipe.planning.corpus import Part
+from eigenvox.recipe.planning.observations import COPY, Observations, capped_rank, observations_for
+from eigenvox.recipe.planning.partitions import Selection
+from eigenvox.recipe.step import loops
+from eigenvox.recipe.step.inputs import DataDirectory, OutputDirectory, UbmDirectory, Utterances, only, ubm_shape
+from eigenvox.recipe.step.task import Task, run_step, table_in
+from eigenvox.recipe.step.workspace import Split, Workspace
 from eigenvox.settings import JobSettings, PartSettings
+from eigenvox.store.manifest import MODEL
+from eigenvox.tables.text import read_table, write_groups
 
 SYMBOLS = {"speaker": "V", "channel": "U", "phone": "P", "diagonal": "D"}
 

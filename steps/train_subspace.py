@@ -10,18 +10,18 @@ from pathlib import Path
 from typing import Annotated
 
 from eigenvox import sizes
-from eigenvox.io.manifest import MODEL
-from eigenvox.io.models import Stored, load_model
-from eigenvox.io.text import read_table
 from eigenvox.models.diagonal import Diagonal
 from eigenvox.models.ppca import Ppca
 from eigenvox.models.subspace import Subspace
 from eigenvox.options import Range
-from eigenvox.recipe import loops
-from eigenvox.recipe.inputs import OutputDirectory
-from eigenvox.recipe.task import Task, run_step, table_in
-from eigenvox.recipe.workspace import Workspace
+from eigenvox.recipe.step import loops
+from eigenvox.recipe.step.inputs import OutputDirectory
+from eigenvox.recipe.step.task import Task, run_step, table_in
+from eigenvox.recipe.step.workspace import Workspace
 from eigenvox.settings import DictionarySettings, JobSettings
+from eigenvox.store.manifest import MODEL
+from eigenvox.store.models import Stored, load_model
+from eigenvox.tables.text import read_table
 
 
 def main(

@@ -10,14 +10,14 @@ from pathlib import Path
 from typing import Annotated
 
 from eigenvox import sizes
-from eigenvox.io.manifest import MODEL
-from eigenvox.io.text import read_table, write_table
 from eigenvox.options import flags
-from eigenvox.recipe import loops
-from eigenvox.recipe.inputs import OutputDirectory, Utterances, first_shape, frame_counts, only
-from eigenvox.recipe.task import Task, run_step, table_in
-from eigenvox.recipe.workspace import Workspace
+from eigenvox.recipe.step import loops
+from eigenvox.recipe.step.inputs import OutputDirectory, Utterances, first_shape, frame_counts, only
+from eigenvox.recipe.step.task import Task, run_step, table_in
+from eigenvox.recipe.step.workspace import Workspace
 from eigenvox.settings import JobSettings, UbmSettings, UbmTrainingSettings, values_of
+from eigenvox.store.manifest import MODEL
+from eigenvox.tables.text import read_table, write_table
 
 READ_FOR_A_SAMPLE = 20  # The sample is drawn from at most about this many times its size.
 WIDEST_STRIDE = 10  # Frames this far apart say little about each other, so beyond it whole utterances are left out.

@@ -9,12 +9,12 @@ from typing import Annotated
 from eigenvox import log
 from eigenvox.cli import run
 from eigenvox.errors import EigenvoxError
-from eigenvox.io.accumulators import add_sums
-from eigenvox.io.models import Stored, load_model, save_model
 from eigenvox.models.diagonal import Diagonal
 from eigenvox.models.gmm import Gmm
 from eigenvox.models.ppca import Ppca
 from eigenvox.models.subspace import Subspace
+from eigenvox.store.accumulators import add_sums
+from eigenvox.store.models import Stored, load_model, save_model
 
 
 def main(

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from eigenvox.io.text import invert, read_table, write_table
+from eigenvox.tables.text import invert, read_table, write_table
 from support import ROOT, refusal, run
 
 ROUNDING = 0.01  # of the scores' standard deviation: what another split into jobs may change
@@ -94,5 +94,5 @@ def snapshot(directory):
 
 
 def eigenvox(*words, **how):
-    code = "import sys; sys.path.insert(0, sys.argv.pop(1)); from eigenvox.command import main; main()"
+    code = "import sys; sys.path.insert(0, sys.argv.pop(1)); from eigenvox.service.command import main; main()"
     return run(sys.executable, "-c", code, ROOT / "steps", *words, **how)

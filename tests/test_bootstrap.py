@@ -10,7 +10,7 @@ import venv
 
 import pytest
 
-from eigenvox.scaffold import init
+from eigenvox.service.scaffold import init
 from grid import wait_until
 from support import ROOT, default_signals, run
 

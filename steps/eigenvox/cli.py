@@ -17,8 +17,8 @@ from typing import Any, TypeVar
 
 from eigenvox import log
 from eigenvox.errors import EigenvoxError
-from eigenvox.io.text import read_lines
 from eigenvox.options import Option, options_of, spell, suggestion
+from eigenvox.tables.text import read_lines
 
 EMPTY = inspect.Parameter.empty
 # Jobs are launched with their output named in this variable. A command pasted from the log of a copied

@@ -24,7 +24,7 @@ PIP = ["-m", "pip", "--quiet", "--disable-pip-version-check", "--retries=2"]
 GET_VENV = "On Debian or Ubuntu: apt install python3-venv"
 SOURCE_ONLY = "python-speech-features"  # It is pure Python, and needs no compiler.
 SYSTEM = " ".join([f"Python {platform.python_version()} on", platform.machine(), *platform.libc_ver()]).strip()
-RUN_COMMAND = "import sys; sys.argv[0] = 'eigenvox'; from eigenvox.command import main; sys.exit(main())"
+RUN_COMMAND = "import sys; sys.argv[0] = 'eigenvox'; from eigenvox.service.command import main; sys.exit(main())"
 
 
 def say(message: str) -> None:
@@ -87,7 +87,6 @@ def create_venv() -> None:
     venv.create(VENV, symlinks=True)
     if execute(PYTHON, "-m", "ensurepip", "--default-pip").returncode:
         sys.exit(f"setup_env.sh: could not put pip in .venv. {GET_VENV}")
-    write_script("eigenvox", f'exec "${{0%/*}}/python3" -P -c {shlex.quote(RUN_COMMAND)}')
     DONE.mkdir()
 
 
@@ -108,6 +107,7 @@ def install_locked(part: str) -> None:
     lock, done = read(Path("locks", f"{part}.txt").resolve(strict=True)), DONE / f"{part}.txt"
     if lock == read(done):
         return
+    write_script("eigenvox", f'exec "${{0%/*}}/python3" -P -c {shlex.quote(RUN_COMMAND)}')
     known = (read(done) + "\n" + read(DONE / "recipe.txt")).splitlines()
     pins = [line for line in lock.splitlines() if line.strip() and not line.startswith("#")]
     if missing := [pin for pin in pins if pin not in known]:

@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 
-from eigenvox.adaptation import count_voices
 from eigenvox.backend.calibration import train_calibration
 from eigenvox.backend.channel_calibration import Condition, train_channel_calibration
 from eigenvox.backend.channel_space import Evidence, Witness, train_channel_space
@@ -11,6 +10,7 @@ from eigenvox.backend.embedding import train_backend
 from eigenvox.backend.plda_adaptation import adapt_plda
 from eigenvox.backend.transforms import length_normalise
 from eigenvox.evaluation.metrics import Roc
+from eigenvox.service.adaptation import count_voices
 from eigenvox.settings import BackendSettings
 
 DIM, THRESHOLD = 600, np.log(99)

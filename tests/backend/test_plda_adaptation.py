@@ -5,8 +5,8 @@ import pytest
 
 from eigenvox.backend.embedding import train_backend
 from eigenvox.backend.plda_adaptation import adapt_plda
-from eigenvox.io.archives import write_arrays
 from eigenvox.settings import BackendSettings
+from eigenvox.tables.archives import write_arrays
 from support import needs, run
 
 DIM = 12

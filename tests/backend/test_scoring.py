@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from eigenvox.backend.scoring import Cohort, Scorer, pair_products
-from eigenvox.io.archives import write_arrays
 from eigenvox.settings import ScoreSettings
+from eigenvox.tables.archives import write_arrays
 from support import refusal, run
 
 MODELS, TESTS, IMPOSTORS, IMPOSTOR_TESTS = np.random.default_rng(0).standard_normal((4, 9, 6), np.float32)

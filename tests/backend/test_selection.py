@@ -5,9 +5,9 @@ from eigenvox.backend.embedding import UNLABELLED
 from eigenvox.backend.selection import choose_backend
 from eigenvox.backend.transforms import length_normalise
 from eigenvox.evaluation.metrics import Roc
-from eigenvox.io.embeddings import read_embeddings
-from eigenvox.io.text import invert, read_table
-from eigenvox.io.trials import read_trials
+from eigenvox.tables.embeddings import read_embeddings
+from eigenvox.tables.text import invert, read_table
+from eigenvox.tables.trials import read_trials
 from support import SHARED, needs_shared
 
 DIM, EACH = 64, 4

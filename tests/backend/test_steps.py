@@ -7,10 +7,10 @@ import pytest
 
 from eigenvox.backend.embedding import Backend
 from eigenvox.errors import EigenvoxError
-from eigenvox.io.archives import read_arrays, write_arrays
-from eigenvox.io.embeddings import read_embeddings
-from eigenvox.io.models import load_model
-from eigenvox.io.text import invert, write_groups, write_table
+from eigenvox.store.models import load_model
+from eigenvox.tables.archives import read_arrays, write_arrays
+from eigenvox.tables.embeddings import read_embeddings
+from eigenvox.tables.text import invert, write_groups, write_table
 from support import refusal, run
 
 SPEAKER_OF = {f"s{speaker}/é-{take}": f"s{speaker}" for speaker in range(12) for take in range(3)}

@@ -18,7 +18,7 @@ from eigenvox import DecisionSettings, Verifier
 from eigenvox.backend.scoring import REJECT_SCORE
 from eigenvox.cli import run
 from eigenvox.evaluation.metrics import Roc
-from eigenvox.io.text import invert, read_table, write_table
+from eigenvox.tables.text import invert, read_table, write_table
 
 BACKGROUND_SPEAKERS, SITE_RECORDINGS = 60, 100
 

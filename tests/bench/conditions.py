@@ -15,7 +15,7 @@ import soxr
 from scipy import signal
 
 from eigenvox.cli import run
-from eigenvox.io.text import invert, read_table, write_table
+from eigenvox.tables.text import invert, read_table, write_table
 
 RATE = 16000
 PARTS = ("train", "enroll", "test")

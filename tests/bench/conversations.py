@@ -13,9 +13,9 @@ from typing import Annotated
 import numpy as np
 
 from eigenvox import Verifier
+from eigenvox.audio.reading import load_audio
 from eigenvox.cli import run
-from eigenvox.io.audio import load_audio
-from eigenvox.io.text import invert, read_lines, read_table
+from eigenvox.tables.text import invert, read_lines, read_table
 
 RATE, TICKS_A_SECOND, TURNS, LONGEST_TURN = 16000, 10, 24, 10
 

@@ -14,10 +14,10 @@ import soxr
 from scales import UTTERANCES_A_SPEAKER
 
 from eigenvox.arrays import Array
-from eigenvox.io.archives import read_arrays, write_arrays
-from eigenvox.io.datadir import read_data_dir, write_data_dir
-from eigenvox.io.dubm import write_dubm
-from eigenvox.io.text import invert, read_table, write_table
+from eigenvox.tables.archives import read_arrays, write_arrays
+from eigenvox.tables.datadir import read_data_dir, write_data_dir
+from eigenvox.tables.dubm import write_dubm
+from eigenvox.tables.text import invert, read_table, write_table
 
 # At 1,024 Gaussians and 44 dimensions, a frame of LibriSpeech has six posteriors over 1% of its best.
 POSTERIORS, FLOOR = 6, 0.01

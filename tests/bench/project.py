@@ -13,7 +13,7 @@ from results import markdown
 from eigenvox import sizes
 from eigenvox.cli import run
 from eigenvox.errors import EigenvoxError
-from eigenvox.recipe.launcher import FILE_BYTES_A_SECOND, Launcher
+from eigenvox.recipe.step.launcher import FILE_BYTES_A_SECOND, Launcher
 from eigenvox.settings import JobSettings, SystemSettings
 
 CORPORA = {"the paper's 1,480 h": (1480, 44_400), "VoxCeleb2, 2,300 h": (2300, 1_090_000)}  # hours, utterances

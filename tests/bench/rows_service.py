@@ -15,7 +15,7 @@ TRIES = 5
 
 def _eigenvox(recipe: Path, *words: object) -> list[object]:
     """Exit status 3, a rejection, is no failure."""
-    line = '. "$0/path.sh"; python3 -c "from eigenvox.command import main; main()" "$@" || [ $? = 3 ]'
+    line = '. "$0/path.sh"; python3 -c "from eigenvox.service.command import main; main()" "$@" || [ $? = 3 ]'
     return ["env", "-u", "PYTHONPATH", "bash", "-c", line, recipe, *words]
 
 

@@ -5,7 +5,7 @@ import shutil
 import numpy as np
 import soundfile
 
-from eigenvox.io.archives import write_arrays
+from eigenvox.tables.archives import write_arrays
 from support import needs, refusal, run
 
 

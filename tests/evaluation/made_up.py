@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 
-from eigenvox.io.trials import Trials
+from eigenvox.tables.trials import Trials
 
 
 def as_trials(model, test, is_target):

@@ -7,7 +7,7 @@ from scipy.sparse.csgraph import connected_components
 
 from eigenvox.evaluation import speakers
 from eigenvox.evaluation.speakers import components, find_speakers
-from eigenvox.io.trials import read_trials
+from eigenvox.tables.trials import read_trials
 from evaluation.made_up import as_trials
 from support import SHARED, needs_shared
 

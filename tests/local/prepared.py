@@ -7,8 +7,8 @@ import numpy as np
 import soundfile
 
 import support
-from eigenvox.io.audio import read_utterances
-from eigenvox.io.directories import RECORD
+from eigenvox.audio.reading import read_utterances
+from eigenvox.store.directories import RECORD
 
 ENVIRONMENT = {**os.environ, "PYTHONPATH": str(support.ROOT / "steps"), "no_proxy": "*"}
 

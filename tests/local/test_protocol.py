@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from corpus import Utterance, key_of
 from eigenvox.errors import EigenvoxError
-from eigenvox.io.directories import new_directory
+from eigenvox.store.directories import new_directory
 from protocol import TrialOptions, hold_out, make_protocol
 
 

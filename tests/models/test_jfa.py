@@ -2,9 +2,6 @@ import numpy as np
 import pytest
 
 import plain
-from eigenvox.io.archives import read_arrays, write_arrays
-from eigenvox.io.models import save_model
-from eigenvox.io.text import write_groups
 from eigenvox.models.diagonal import Diagonal
 from eigenvox.models.dictionary import random_loadings
 from eigenvox.models.gmm import Gmm
@@ -12,6 +9,9 @@ from eigenvox.models.jfa import Jfa
 from eigenvox.models.stats import Stats, flat
 from eigenvox.models.subspace import Subspace
 from eigenvox.settings import JfaModelSettings, StatsSettings
+from eigenvox.store.models import save_model
+from eigenvox.tables.archives import read_arrays, write_arrays
+from eigenvox.tables.text import write_groups
 from support import run
 
 SHAPE = (12, 5)

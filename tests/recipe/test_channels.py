@@ -8,7 +8,7 @@ import soundfile
 from scipy import signal
 
 from eigenvox import DecisionSettings, EigenvoxError, Verifier
-from eigenvox.io.text import invert, write_table
+from eigenvox.tables.text import invert, write_table
 from recipes import eigenvox, trial
 from support import run
 

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 import settings_page
 from eigenvox.errors import EigenvoxError
-from eigenvox.recipe.arguments import configure
-from eigenvox.recipe.config import OPTIONS, Config
+from eigenvox.recipe.driver.arguments import configure
+from eigenvox.recipe.planning.config import OPTIONS, Config
 from eigenvox.systems import system_for
 from support import ROOT, refusal, run
 

@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 
 from eigenvox import Verifier
-from eigenvox.io.archives import read_arrays, write_arrays
-from eigenvox.io.models import load_model
 from eigenvox.models.gmm import Gmm
+from eigenvox.store.models import load_model
+from eigenvox.tables.archives import read_arrays, write_arrays
 from recipes import snapshot, verified_and_scored
 from support import ROOT, refusal, run
 

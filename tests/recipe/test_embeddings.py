@@ -9,9 +9,9 @@ import pytest
 import soundfile
 
 from eigenvox import EigenvoxError, Verifier
-from eigenvox.io.archives import write_arrays
-from eigenvox.io.text import write_table
-from eigenvox.recipe.arguments import configure
+from eigenvox.recipe.driver.arguments import configure
+from eigenvox.tables.archives import write_arrays
+from eigenvox.tables.text import write_table
 from recipes import Tiny, assert_close, eigenvox, trial
 from support import refusal
 

@@ -9,8 +9,8 @@ import pytest
 import soundfile
 import soxr
 
-from eigenvox.io.archives import open_table
-from eigenvox.io.text import read_table, write_table
+from eigenvox.tables.archives import open_table
+from eigenvox.tables.text import read_table, write_table
 from recipes import assert_close
 from support import ROOT, needs_phone_loop, run
 

@@ -5,10 +5,10 @@ import json
 import numpy as np
 import pytest
 
-from eigenvox.io.archives import read_arrays, write_arrays
-from eigenvox.io.models import load_model
-from eigenvox.io.text import invert, read_table, write_groups, write_table
 from eigenvox.models.gmm import Gmm
+from eigenvox.store.models import load_model
+from eigenvox.tables.archives import read_arrays, write_arrays
+from eigenvox.tables.text import invert, read_table, write_groups, write_table
 from recipes import assert_close
 from support import needs, run
 

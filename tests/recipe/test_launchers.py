@@ -7,8 +7,8 @@ import pytest
 
 import grid
 from eigenvox.errors import EigenvoxError
-from eigenvox.recipe.launcher import Launcher, bash_word
-from eigenvox.recipe.workspace import Workspace
+from eigenvox.recipe.step.launcher import Launcher, bash_word
+from eigenvox.recipe.step.workspace import Workspace
 from eigenvox.settings import JobSettings
 from eigenvox.sizes import GIB, Cost, Shape, fa_iteration
 from recipes import assert_close

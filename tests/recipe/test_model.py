@@ -8,8 +8,8 @@ import pytest
 import soundfile
 
 from eigenvox import DecisionSettings, EigenvoxError, Enrolment, Verifier
-from eigenvox.io.archives import read_arrays
-from eigenvox.io.text import read_table
+from eigenvox.tables.archives import read_arrays
+from eigenvox.tables.text import read_table
 from recipes import Tiny, assert_close, eigenvox, make_voices, trial
 from support import refusal, run
 

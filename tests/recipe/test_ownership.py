@@ -6,8 +6,8 @@ import shutil
 import pytest
 
 from eigenvox import EigenvoxError, Verifier
-from eigenvox.io.manifest import CALIBRATION
 from eigenvox.settings import JfaSettings
+from eigenvox.store.manifest import CALIBRATION
 from recipes import make_voices, snapshot, verified_and_scored
 from support import refusal
 

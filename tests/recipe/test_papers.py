@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from eigenvox.io.text import read_table
+from eigenvox.tables.text import read_table
 from recipes import Tiny
 
 IVECTOR_SYSTEMS = {"fa_ln_lda_wccn", "ppca_lda_wccn", "hybrid", "hybrid_lda_wccn", "hybrid_ln_lda_wccn"}

@@ -11,7 +11,7 @@ import pytest
 import soundfile
 
 from eigenvox import DecisionSettings, EigenvoxError, EigenvoxWarning, Enrolment, Verifier
-from eigenvox.io.text import invert
+from eigenvox.tables.text import invert
 from recipes import eigenvox, trial
 from support import needs, run
 

@@ -11,7 +11,7 @@ from contextlib import suppress
 
 import pytest
 
-from eigenvox.io.archives import read_arrays
+from eigenvox.tables.archives import read_arrays
 from grid import wait_until
 from recipes import assert_close
 from support import ROOT, default_signals

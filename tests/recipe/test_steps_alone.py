@@ -8,10 +8,10 @@ import pytest
 
 import plain
 from eigenvox.errors import EigenvoxError
-from eigenvox.io.accumulators import add_sums, write_sums
-from eigenvox.io.models import load_model, save_model
 from eigenvox.models.gmm import Gmm
 from eigenvox.models.subspace import Subspace
+from eigenvox.store.accumulators import add_sums, write_sums
+from eigenvox.store.models import load_model, save_model
 from support import refusal, run
 
 GMM = Gmm(np.array([0.25, 0.75]), np.arange(4.0).reshape(2, 2), np.ones((2, 2)))

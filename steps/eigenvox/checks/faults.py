@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from eigenvox.errors import EigenvoxError, listing
-from eigenvox.io.datadir import keyed_by
-from eigenvox.io.files import write_text
-from eigenvox.io.names import composed
-from eigenvox.io.text import read_lines
+from eigenvox.store.files import write_text
+from eigenvox.tables.datadir import keyed_by
+from eigenvox.tables.names import composed
+from eigenvox.tables.text import read_lines
 
 SHOWN = 30
 

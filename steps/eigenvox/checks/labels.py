@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 from eigenvox.checks.faults import Findings, Table, some
 from eigenvox.checks.utterances import Part
-from eigenvox.io.datadir import gender_of
-from eigenvox.io.names import case_variants, composed
+from eigenvox.tables.datadir import gender_of
+from eigenvox.tables.names import case_variants, composed
 
 
 def check_labels(name: str, part: Part, findings: Findings) -> None:

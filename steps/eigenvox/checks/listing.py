@@ -9,8 +9,8 @@ from typing import NamedTuple
 from eigenvox.checks.faults import Findings, Table
 from eigenvox.checks.probes import short_hash
 from eigenvox.errors import EigenvoxError
-from eigenvox.io.embeddings import read_embeddings
-from eigenvox.io.segments import Segment, parse_segment
+from eigenvox.tables.embeddings import read_embeddings
+from eigenvox.tables.segments import Segment, parse_segment
 
 PARTS = ("train", "enroll", "test")
 ALL_PARTS = ",".join(PARTS)

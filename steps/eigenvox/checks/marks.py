@@ -8,9 +8,9 @@ from eigenvox.checks.timeline import Timeline
 from eigenvox.checks.utterances import Part, Utterance
 from eigenvox.errors import EigenvoxError
 from eigenvox.frontend.timing import Span
-from eigenvox.io.alignments import ONLY_CHANNEL, Track, Tracks, class_of, read_class_map, read_tracks
-from eigenvox.io.datadir import phone_source
-from eigenvox.io.segments import OVERSHOOT_SECONDS, SIDES
+from eigenvox.tables.alignments import ONLY_CHANNEL, Track, Tracks, class_of, read_class_map, read_tracks
+from eigenvox.tables.datadir import phone_source
+from eigenvox.tables.segments import OVERSHOOT_SECONDS, SIDES
 
 Sides = dict[str, tuple[str, int]]  # the file and channel under which a CTM knows a recording
 

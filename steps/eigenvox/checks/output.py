@@ -12,11 +12,11 @@ from eigenvox.checks.listing import PARTS
 from eigenvox.checks.probes import short_hash
 from eigenvox.checks.trials import Protocol, select
 from eigenvox.checks.utterances import Part, Utterance
-from eigenvox.io.alignments import write_ctm
-from eigenvox.io.files import write_json
-from eigenvox.io.segments import format_segment
-from eigenvox.io.text import invert, write_table
-from eigenvox.io.trials import write_trials
+from eigenvox.store.files import write_json
+from eigenvox.tables.alignments import write_ctm
+from eigenvox.tables.segments import format_segment
+from eigenvox.tables.text import invert, write_table
+from eigenvox.tables.trials import write_trials
 
 Tables = dict[str, Mapping[str, object]]
 

@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from eigenvox.audio.containers import archived_size
+from eigenvox.audio.recordings import open_entry
 from eigenvox.errors import EigenvoxError
-from eigenvox.io.containers import archived_size
-from eigenvox.io.files import read_json, write_text
-from eigenvox.io.recordings import open_entry
-from eigenvox.io.scripts import Fetcher, Location
-from eigenvox.io.sources import named_files, split_offset
 from eigenvox.sizes import FRAMES_A_SECOND
+from eigenvox.store.files import read_json, write_text
+from eigenvox.tables.scripts import Fetcher, Location
+from eigenvox.tables.sources import named_files, split_offset
 
 SAMPLED_BYTES = 4096
 

@@ -9,10 +9,10 @@ from eigenvox.checks.output import write_protocol
 from eigenvox.checks.trials import select
 from eigenvox.checks.utterances import Part
 from eigenvox.errors import EigenvoxError, listing
-from eigenvox.io.alignments import ctm_lines
-from eigenvox.io.datadir import Ctms, DataDir, read_ctms, read_tables, write_data_dir
-from eigenvox.io.text import write_table
-from eigenvox.io.trials import write_trials
+from eigenvox.tables.alignments import ctm_lines
+from eigenvox.tables.datadir import Ctms, DataDir, read_ctms, read_tables, write_data_dir
+from eigenvox.tables.text import write_table
+from eigenvox.tables.trials import write_trials
 
 
 def refuse_incurable(checked: Checked, findings: Findings) -> None:

@@ -6,13 +6,13 @@ from functools import cache
 
 import numpy as np
 
+from eigenvox.audio.recordings import open_entry
 from eigenvox.checks.faults import Findings, some
 from eigenvox.checks.timeline import Timeline
 from eigenvox.checks.trials import Protocol
 from eigenvox.checks.utterances import Part, Utterance
 from eigenvox.frontend.timing import Span
-from eigenvox.io.recordings import open_entry
-from eigenvox.io.trials import Trials, rows_of
+from eigenvox.tables.trials import Trials, rows_of
 
 Appearance = tuple[str, float]
 

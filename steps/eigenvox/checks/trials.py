@@ -11,9 +11,9 @@ import numpy as np
 from eigenvox.arrays import Array
 from eigenvox.checks.faults import Findings
 from eigenvox.checks.utterances import Part
-from eigenvox.io.names import composed
-from eigenvox.io.text import invert
-from eigenvox.io.trials import Trials, line_numbers, read_trials, rows_of
+from eigenvox.tables.names import composed
+from eigenvox.tables.text import invert
+from eigenvox.tables.trials import Trials, line_numbers, read_trials, rows_of
 
 
 class Protocol(NamedTuple):

@@ -5,16 +5,16 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Annotated
 
+from eigenvox.audio.recordings import LOWEST_UPSAMPLED_RATE
+from eigenvox.audio.stereo import CHOOSE_CHANNEL
 from eigenvox.checks.faults import Findings, Table, some
 from eigenvox.checks.listing import Listing
 from eigenvox.checks.probes import Probe
 from eigenvox.errors import EigenvoxError
 from eigenvox.frontend.timing import Span
-from eigenvox.io.channels import CHOOSE_CHANNEL
-from eigenvox.io.recordings import LOWEST_UPSAMPLED_RATE
-from eigenvox.io.segments import OVERSHOOT_SECONDS, Segment
 from eigenvox.options import Range
 from eigenvox.sizes import FRAMES_A_SECOND
+from eigenvox.tables.segments import OVERSHOOT_SECONDS, Segment
 
 IN_SEGMENTS = "with A or B as the fifth field of `segments`"
 

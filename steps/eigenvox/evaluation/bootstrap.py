@@ -5,7 +5,7 @@ import numpy as np
 from eigenvox.arrays import Array
 from eigenvox.evaluation.metrics import Roc, hull_eer
 from eigenvox.evaluation.speakers import Speakers
-from eigenvox.io.trials import Trials
+from eigenvox.tables.trials import Trials
 
 DRAWS = 1000
 MIN_SPEAKERS = 5

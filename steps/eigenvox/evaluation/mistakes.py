@@ -7,7 +7,7 @@ from eigenvox.backend.scoring import REJECT_SCORE
 from eigenvox.evaluation.document import Beside, Block, Cell, Table, cells, number
 from eigenvox.evaluation.results import Figures
 from eigenvox.evaluation.speakers import Speakers
-from eigenvox.io.trials import Trials
+from eigenvox.tables.trials import Trials
 
 SHOWN = 10
 WORST = {"worst_nontargets": "Highest-scoring non-target trials", "worst_targets": "Lowest-scoring target trials"}

@@ -8,7 +8,7 @@ from typing import Any
 from eigenvox.errors import EigenvoxError
 from eigenvox.evaluation.document import MARKDOWN_END, Document, markdown
 from eigenvox.evaluation.page import BRAND, html
-from eigenvox.io.files import write_json, write_text
+from eigenvox.store.files import write_json, write_text
 
 
 def _is_results(content: bytes) -> bool:

@@ -9,8 +9,8 @@ from eigenvox.evaluation.document import Block, Bullets, Code, Headline, Pairs, 
 from eigenvox.evaluation.plots import series_plot
 from eigenvox.evaluation.results import Figures
 from eigenvox.evaluation.shapes import NUMBER, check_shape
-from eigenvox.io.files import read_json
 from eigenvox.options import spell
+from eigenvox.store.files import read_json
 
 LIBRARIES = ("numpy", "scipy", "av", "soundfile", "soxr", "kaldi-io", "python_speech_features")
 KINDS = {

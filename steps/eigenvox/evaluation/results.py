@@ -16,9 +16,9 @@ from eigenvox.evaluation.bootstrap import SpeakerBootstrap, interval
 from eigenvox.evaluation.decisions import DEFAULT_THRESHOLD
 from eigenvox.evaluation.metrics import COSTS, ENOUGH_ERRORS, OperatingPoint, Roc
 from eigenvox.evaluation.speakers import find_speakers
-from eigenvox.io.datadir import gender_of
-from eigenvox.io.text import read_lines, read_table
-from eigenvox.io.trials import Trials, read_trials, rows_of
+from eigenvox.tables.datadir import gender_of
+from eigenvox.tables.text import read_lines, read_table
+from eigenvox.tables.trials import Trials, read_trials, rows_of
 
 ALL = "all trials"
 GENDER_COLUMNS = {"f": "female", "m": "male"}

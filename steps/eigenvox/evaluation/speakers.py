@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from eigenvox.arrays import Array
-from eigenvox.io.trials import Trials
+from eigenvox.tables.trials import Trials
 
 CHUNK = 2**21
 MAX_SPEAKERS_TO_PAIR = 5000  # the search for a person's two halves holds a square matrix of this size

@@ -17,12 +17,12 @@ from eigenvox.backend.channel_space import ChannelSpace, unit_vectors
 from eigenvox.backend.embedding import Backend
 from eigenvox.backend.scoring import Cohort
 from eigenvox.frontend.pipeline import FrontEnd
-from eigenvox.io.embeddings import read_cohort
-from eigenvox.io.manifest import MODEL, SPEAKERS, VECTORS
-from eigenvox.io.models import Origin, load_model
-from eigenvox.io.statistics import checked_frames
 from eigenvox.models.gmm import Gmm
 from eigenvox.settings import FeatureSettings, SpeechOnlySettings, StatsSettings, SystemSettings, UbmTrainingSettings
+from eigenvox.store.manifest import MODEL, SPEAKERS, VECTORS
+from eigenvox.store.models import Origin, load_model
+from eigenvox.tables.embeddings import read_cohort
+from eigenvox.tables.statistics import checked_frames
 
 COHORT = ("cohort_models", "cohort_tests")
 CHANNEL_SPACE = "channel_space"

@@ -1,0 +1,1 @@
+"""Recordings: from any source and format to samples on their own timeline."""

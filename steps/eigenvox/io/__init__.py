@@ -1,1 +1,0 @@
-"""Files: Kaldi tables, audio, data directories, trials, alignments and models."""

@@ -1,0 +1,1 @@
+"""The process behind `stage` and `each` in run.sh."""

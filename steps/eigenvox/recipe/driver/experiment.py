@@ -1,0 +1,182 @@
+"""One run of an experiment: its settings, its plan, and the checks that come before any work."""
+
+import math
+import shlex
+import shutil
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+from eigenvox.checks.listing import PARTS
+from eigenvox.errors import EigenvoxError, listing
+from eigenvox.recipe.driver.arguments import configure
+from eigenvox.recipe.driver.claim import claim, demo_data
+from eigenvox.recipe.planning.config import SYSTEM_OPTIONS, names_in_use, spelt
+from eigenvox.recipe.planning.corpus import Corpus, corpus_files
+from eigenvox.recipe.planning.outputs import KINDS, TITLES, Output
+from eigenvox.recipe.planning.plan import Plan
+from eigenvox.recipe.planning.sizing import left_open, sized
+from eigenvox.recipe.step import stamps
+from eigenvox.recipe.step.launcher import Launcher
+from eigenvox.service.trained import TrainedModel
+from eigenvox.sizes import amount
+from eigenvox.store.files import digest
+from eigenvox.systems import system_for
+from eigenvox.tables.text import read_lines
+
+NO_EFFECT_ON_RESULTS = ("stage", "stop_stage")
+
+
+class Experiment:
+    def __init__(self, words: Sequence[str]) -> None:
+        self.config, self.conf = configure(words)
+        self.command = shlex.join(["./run.sh", *words])
+        self.data = self.config.run.data or demo_data(self.config.run.demo_speakers)
+        self.run = run = replace(self.config.run, data=self.data)
+        assert run.exp
+        self.exp, self.launcher = run.exp, Launcher(run)
+        self.model = TrainedModel(run.model) if run.model else None
+        self.systems = self.config.systems
+        if self.model:  # Only the caller may name code to run.
+            extractor = self.config.base.extractor
+            self.systems = {name: replace(own, extractor=extractor) for name, own in self.model.settings.items()}
+        self.lock = claim(self.exp, self.data, self.command)
+        self.checked = [self._checked("data", self.data), *([self._checked("dev", run.dev)] if run.dev else [])]
+
+    def outputs(self, kind: str) -> list[Output]:
+        return self.checked if kind == "checked" else [own for own in self.plan.outputs.values() if own.kind == kind]
+
+    @cached_property
+    def plan(self) -> Plan:
+        corpora = [
+            Corpus(output.directory, "dev_" if output.label == "dev" else "", output.inputs["data"])
+            for output in self.checked
+        ]
+        systems = {name: own if self.model else sized(own, corpora) for name, own in self.systems.items()}
+        plan = Plan(self.run, systems, list(systems) if self.model else self.config.final, corpora, self.model)
+        in_use = names_in_use(systems.values())
+        base = {name: value for name, value in spelt(self.config.base).items() if name in in_use}
+        settings = {name: value for name, value in spelt(self.run).items() if name not in NO_EFFECT_ON_RESULTS} | base
+        left_out = [name for name in self.config.system_lines if name not in systems and not self.model]
+        description = {
+            "title": f"{self.exp.name}: {self.conf} on {self.data}",
+            "command": self.command,
+            "settings": settings,
+            "systems": {
+                name: {key: value for key, value in spelt(own).items() if base.get(key, value) != value}
+                for name, own in systems.items()
+            },
+            "data": plan.corpus.summary["parts"],
+            "notices": self.notices(plan),
+            "skipped": [f"{name}: left out by --systems" for name in left_out],
+        }
+        plan.add_results(description)
+        plan.outputs.place(self.exp)
+        return plan
+
+    def notices(self, plan: Plan) -> list[str]:
+        chosen = [
+            f"{SYSTEM_OPTIONS[name].flag} {getattr(plan.systems[system], name)}"
+            for system, asked in self.systems.items()
+            for name in left_open(asked)
+            if name in names_in_use([asked])
+        ]
+        sizing = [f"Chosen from the data: {' '.join(dict.fromkeys(chosen))}"] if chosen else []
+        planned = [
+            *plan.notices,
+            *(text for own in plan.outputs.values() if not own.for_calibration for text in own.notices),
+        ]
+        return list(
+            dict.fromkeys([*self.notes, *plan.corpus.summary["notices"], *self.config.notices, *sizing, *planned])
+        )
+
+    @property
+    def notes(self) -> list[str]:
+        """What the data say of themselves, such as that the voices are synthetic."""
+        return [line for _, line in read_lines(self.data / "notes")] if (self.data / "notes").is_file() else []
+
+    def require_stages_before(self, stage: int) -> None:
+        for earlier in range(stage):
+            outputs = [output for kind, (own, _) in KINDS.items() if own == earlier for output in self.outputs(kind)]
+            if reasons := [reason for output in outputs for reason in self._why_stale(output)]:
+                raise EigenvoxError(
+                    f"stage {stage} cannot start: run from --stage {earlier} ({TITLES[earlier]}). "
+                    f"What is up to date will be kept.{listing(reasons, most=5)}"
+                )
+
+    def estimate(self, stage: int) -> str:
+        """Say what the rest of the run needs, and refuse now what would fail hours later."""
+        due: dict[Output, None] = {}
+        for output in self.plan.outputs.values():
+            planned = stamps.read_stamp(output.directory).get("planned") or {}
+            if planned.get("options") != output.planned["options"] or any(needed in due for needed in output.needs):
+                due[output] = None
+        costs = {own.name: own.cost for own in due if stage <= own.stage <= self.run.stop_stage}
+        if not costs:
+            return ""
+        largest = max(costs, key=lambda name: costs[name].memory)
+        self.launcher.require_memory(costs[largest], largest)
+        passing = max(cost.passing + cost.accumulator * self.launcher.job_count(cost) for cost in costs.values())
+        disk, free = math.fsum(cost.disk for cost in costs.values()) + passing, shutil.disk_usage(self.exp).free
+        if disk > free:
+            raise EigenvoxError(
+                f"the run needs about {amount(disk)} of disk, and {self.exp} has {amount(free)}. "
+                "Free some, name another --exp, or lower --max-subspace-utts, --max-stats-gib or --num-gauss."
+            )
+        memory = amount(costs[largest].memory)
+        return f"The run needs up to about {amount(disk)} of disk, and {memory} of memory for a job."
+
+    def _checked(self, label: str, data: Path) -> Output:
+        trains = label == "data" and not self.model
+        parts = PARTS if trains else PARTS[1:]
+        maps = {own.phone_map for own in self.systems.values() if trains and system_for(own).uses_phones}
+        listed_by = [own.embeddings for own in self.systems.values() if not system_for(own).hears_audio]
+        embeddings = listed_by[0] if len(listed_by) == len(self.systems) else ""
+        options: dict[str, object] = {
+            "embeddings": embeddings,
+            "parts": ",".join(parts),
+            "channel": self.run.channel,
+            "use_feats": self.run.use_feats,
+            "sample_rate": max(settings.sample_rate for settings in self.systems.values()),
+            "#data": digest([stamps.state(path) for path in corpus_files(data, parts, embeddings)]),
+        }
+        return Output(
+            "checked",
+            label,
+            options,
+            {"data": data, "phone_maps": sorted(maps)},
+            directory=self.exp / "checked" / label,
+        )
+
+    def _why_stale(self, output: Output) -> Iterator[str]:
+        """Also covers the directories that a line added to run.sh has put before this one."""
+        if not stamps.read_stamp(output.directory) and not any(output.directory.glob("[!.]*")):
+            yield f"{output.name} has not been made"
+        for directory in [output.directory, *output.directory.parent.glob(f"{output.directory.name}?*")]:
+            stamp = stamps.read_stamp(directory)
+            planned = stamp.get("planned") or output.planned
+            if not stamp or (directory != output.directory and not _feeds(directory, stamp, output)):
+                continue
+            if changes := _changes(planned["options"], output.planned["options"]):
+                yield f"{output.name} is out of date: {changes}"
+            elif not stamps.is_whole(directory, stamp):
+                yield f"{output.name} is unfinished, or some of it has been deleted"
+            elif output.stage and (changed := stamps.changed_inputs(directory, stamp)):
+                yield f"{output.name} is out of date: {changed[0]} has changed"
+
+
+def _feeds(directory: Path, stamp: stamps.Stamp, output: Output) -> bool:
+    return (stamp["planned"] or {}).get("name") == output.name and directory.resolve() in stamps.lineage(
+        [output.directory]
+    )
+
+
+def _changes(before: dict[str, str], now: dict[str, str]) -> str:
+    return "; ".join(
+        f"its {name[1:]} changed"
+        if name.startswith("#")
+        else f"--{name.replace('_', '-')} was {before.get(name, 'not given')} and is now {value}"
+        for name, value in now.items()
+        if before.get(name) != value
+    )

@@ -1,0 +1,184 @@
+"""The process behind `stage` and `each` in run.sh.
+
+It lives for the whole run, so that Python, NumPy and the plan are loaded once rather than for each of hundreds of
+step calls. steps/stages.sh sends it each line through a pipe, and waits for the answer.
+"""
+
+import gc
+import os
+import shlex
+import shutil
+import time
+from collections.abc import Iterator, Sequence
+from functools import cache
+from importlib import import_module
+from pathlib import Path
+
+from eigenvox.errors import EigenvoxError
+from eigenvox.options import flags, suggestion
+from eigenvox.recipe.driver import lines, scheduler
+from eigenvox.recipe.driver.bundles import bundled
+from eigenvox.recipe.driver.claim import REPORTS
+from eigenvox.recipe.driver.experiment import Experiment
+from eigenvox.recipe.planning.outputs import KINDS, PLAN, TITLES, Output
+from eigenvox.recipe.step import logs, stamps
+from eigenvox.recipe.step.task import Task, remove_outputs
+from eigenvox.settings import JobSettings, values_of
+from eigenvox.sizes import Cost
+
+REQUESTS, REPLIES = 8, 9  # descriptors
+SLOW_IMPORTS = (
+    "scipy.linalg",
+    "scipy.sparse",
+    "scipy.fft",
+    "numpy.random",
+    "numpy.fft",
+    "scipy.special",
+    "python_speech_features",
+    "soundfile",
+    "eigenvox.audio.reading",
+)
+
+
+class Driver:
+    def __init__(self, experiment: Experiment) -> None:
+        self.experiment, self.run, self.exp = experiment, experiment.run, experiment.exp
+        self.common = {"exp": self.exp, "scratch": self.exp / ".scratch"}
+        defaults = vars(JobSettings())
+        self.job_options = flags(
+            {name: value for name, value in values_of(self.run, JobSettings).items() if value != defaults[name]}
+        )
+        self.made: set[Path] = set()
+        self.said: set[str] = set()
+        self.current: int | None = None  # the stage that is running
+        self.started, self.has_worked, self.has_estimated = 0.0, False, False
+
+    def stage(self, number: int) -> bool:
+        """Whether to run this stage."""
+        if not (self.run.stage or 0) <= number <= self.run.stop_stage:
+            return False
+        if self.current is None:
+            self.experiment.require_stages_before(min(number, len(TITLES)))
+        self.end_stage()
+        self.current, self.started, self.has_worked = number, time.monotonic(), False
+        self.say(f"Stage {number}: {TITLES[number]}" if number < len(TITLES) else f"Stage {number}")
+        if number and not self.has_estimated:
+            self.has_estimated = True
+            self.tell([self.experiment.estimate(number), *self.experiment.notices(self.experiment.plan)])
+        return True
+
+    def each(self, kind: str, words: Sequence[str]) -> None:
+        if kind not in KINDS or not words:
+            raise EigenvoxError(
+                f"expected `each KIND COMMAND...`, where KIND is one of {', '.join(KINDS)}{suggestion(kind, KINDS)}"
+            )
+        waiting = self.experiment.outputs(kind)
+        while waiting:  # A few outputs are made from others of their kind.
+            ready = [output for output in waiting if not any(needed in waiting for needed in output.needs)]
+            waiting = [output for output in waiting if output not in ready]
+            self.make(ready, words)
+
+    def make(self, outputs: list[Output], words: Sequence[str]) -> None:
+        tasks = {}
+        for output in outputs:
+            command = lines.expand(words, output, self.common, self.job_options)
+            task = lines.step_task(command) or lines.program_task(words, command, output, self.common, self.made)
+            if task:
+                task.command, task.planned, task.redo_other_code = (
+                    shlex.join(command),
+                    output.planned,
+                    self.run.stage is not None,
+                )
+                tasks[task.directory] = task, output
+            else:
+                self.record(shlex.join(command))
+                lines.run_program(command)
+        self.made |= tasks.keys()
+        if due := [(task, output.cost) for task, output in tasks.values() if not task.is_done(self.run.share)]:
+            self.perform(due)
+        for directory, (_, output) in tasks.items():
+            if not output.for_calibration:
+                self.tell(
+                    stamps.notices(directory, stamps.read_stamp(directory)), f"{os.path.relpath(directory, self.exp)}: "
+                )
+
+    def perform(self, due: list[tuple[Task, Cost]]) -> None:
+        self.has_worked = True
+        _import_before_forking()
+        for task, _ in due:
+            self.record(task.command)
+        if not self.experiment.launcher.local and not self.run.nj:
+            due = bundled(due, self.exp / PLAN / "bundles", self.run)
+        try:
+            scheduler.perform(due, self.experiment.launcher, REQUESTS, self.say, self.experiment.lock)
+        finally:
+            shutil.rmtree(self.common["scratch"], ignore_errors=True)
+            report = self.exp / "analysis/report"  # It must never describe other scores than those beside it.
+            stamp = stamps.read_stamp(report)
+            if stamp and any(path.parent.name == "scores" for path in stamps.changed_inputs(report, stamp)):
+                remove_outputs(report)
+
+    def end_stage(self) -> None:
+        if self.current is not None:
+            self.say(
+                f"  done in {scheduler.clock(time.monotonic() - self.started)}" if self.has_worked else "  up to date"
+            )
+
+    def end(self) -> None:
+        self.end_stage()
+        if (report := self.exp / "analysis/report") in self.made:
+            made = ", ".join(str(self.exp / name) for name in (*REPORTS, "model") if (self.exp / name).exists())
+            self.say(
+                "\n".join(
+                    ["", logs.output(report / "log/evaluate_scores.log"), "", *self.experiment.notes, f"See {made}"]
+                )
+            )
+
+    def tell(self, notices: Sequence[str] | Iterator[str], prefix: str = "") -> None:
+        """Each notice once, though several systems may give it."""
+        for notice in filter(None, notices):
+            if notice not in self.said:
+                self.said.add(notice)
+                self.say(f"  {prefix}{notice}")
+
+    def say(self, message: str) -> None:
+        print(message, flush=True)
+        self.record(message)
+
+    def record(self, message: str) -> None:
+        with (self.exp / "run.log").open("a", encoding="utf-8", errors="backslashreplace") as log:
+            print(time.strftime("%F %T"), message, file=log)
+
+
+def serve(options: Sequence[str]) -> None:
+    gc.set_threshold(100_000)  # The plan is many small objects that all stay alive, so collecting is wasted time.
+    driver = Driver(Experiment(options))
+    os.write(REPLIES, os.fsencode(driver.exp) + b"\0")
+    for request, *words in _requests():
+        answer = b"yes\0"
+        if request == "stage":
+            answer = answer if driver.stage(int(words[0])) else b"no\0"
+        elif request == "each":
+            driver.each(words[0], words[1:])
+        elif request == "environment":
+            os.environ.update(word.partition("=")[::2] for word in words)
+        else:
+            driver.end()
+        os.write(REPLIES, answer)
+
+
+def _requests() -> Iterator[list[str]]:
+    """Each is its number of words and then the words, all ended by NUL."""
+    waiting = b""
+    while received := os.read(REQUESTS, 2**16):
+        waiting += received
+        *words, _ = waiting.split(b"\0")
+        if words and len(words) > int(words[0]):
+            waiting = b""
+            yield list(map(os.fsdecode, words[1:]))
+
+
+@cache
+def _import_before_forking() -> None:
+    for name in SLOW_IMPORTS:
+        import_module(name)

@@ -1,0 +1,1 @@
+"""Which directories an experiment needs, and from which data."""

@@ -1,0 +1,1 @@
+"""What every step shares: stamps, jobs and launches."""

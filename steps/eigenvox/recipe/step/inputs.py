@@ -1,0 +1,44 @@
+"""How steps read their input directories. They need only the main table, so any script can stand in for a step."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, TypeVar
+
+from eigenvox.errors import EigenvoxError
+from eigenvox.models.gmm import Gmm
+from eigenvox.sizes import Shape
+from eigenvox.store.models import load_model
+from eigenvox.tables.archives import open_table, read_arrays
+from eigenvox.tables.text import read_table
+
+DataDirectory = Annotated[Path, "a Kaldi data directory, such as EXP/checked/data/train"]
+FeatureDirectory = Annotated[Path, "holds feats.scp"]
+UbmDirectory = Annotated[Path, "holds the UBM's final.npz"]
+StatsDirectory = Annotated[Path, "holds stats.scp"]
+OutputDirectory = Annotated[Path, "the directory to write"]
+Utterances = Annotated[Path | None, "use only the utterances in this list"]
+
+Value = TypeVar("Value")
+
+
+def only(table: Mapping[str, Value], utterances: Path | None) -> dict[str, Value]:
+    """The listed entries, sorted. An utterance without speech may be listed and have none."""
+    keys = table.keys() & read_table(utterances).keys() if utterances else table.keys()
+    return {key: table[key] for key in sorted(keys)}
+
+
+def frame_counts(scp: Path) -> dict[str, int]:
+    """From the utt2num_frames beside the table where it covers an utterance, and otherwise from its matrix."""
+    path, table = scp.with_name("utt2num_frames"), open_table(f"scp:{scp}")
+    known = read_table(path) if path.exists() else {}
+    return {key: int(known[key]) if known.get(key, "").isdecimal() else len(table[key]) for key in table}
+
+
+def first_shape(scp: Path) -> tuple[int, ...]:
+    for _, array in read_arrays(f"scp:{scp}"):
+        return array.shape
+    raise EigenvoxError(f"{scp} is empty")
+
+
+def ubm_shape(model: Path) -> Shape:
+    return Shape(*load_model(model, Gmm).model.means.shape)

@@ -1,0 +1,163 @@
+"""stamp.json, the record in every output directory of how it was made and from which files.
+
+A stamp holds the state of each file that the step read and of each that it wrote. Comparing those states with the
+files of today shows what is out of date and what was edited, whoever changed it.
+"""
+
+import os
+import zlib
+from collections.abc import Iterable, Iterator
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from eigenvox.store.files import atomic, digest, file_digest, read_json, write_json
+from eigenvox.tables.sources import ARCHIVE_OFFSET, file_states, named_files
+
+STAMP = "stamp.json"
+RUN_FILE = "run.json"  # marks an experiment directory
+LARGEST_HASHED = 2**26  # bytes; archives and larger files are known by their size and time
+SAMPLES, SAMPLE_BYTES = 16, 4096
+
+Stamp = dict[str, Any]
+
+
+def read_stamp(directory: Path) -> Stamp:
+    return read_json(directory / STAMP) if (directory / STAMP).is_file() else {}
+
+
+def state(path: Path, within: Path | None = None) -> str | None:
+    """A text that changes when the file does, or None if it is missing.
+
+    The state of an scp covers the files that it names: all of them, or only those `within` a directory.
+    """
+    if not path.is_file():
+        return "directory" if path.is_dir() else None
+    version = _version(path)
+    if path.suffix != ".scp":
+        return _content(path, version)
+    text, files = _table(path, version)
+    own = f"{os.path.realpath(within)}/" if within else ""
+    states = file_states(file for file in files if file.startswith(own))
+    return None if within and None in states else digest([text, states])
+
+
+def changed_inputs(directory: Path, stamp: Stamp) -> list[Path]:
+    inputs = {locate(directory, name): before for name, before in stamp["inputs"].items()}
+    return [path for path, before in inputs.items() if state(path) != before]
+
+
+def edited_outputs(directory: Path, stamp: Stamp) -> list[Path]:
+    outputs = {locate(directory, name): before for name, before in stamp.get("outputs", {}).items()}
+    return [path for path, before in outputs.items() if state(path, directory) not in (before, None)]
+
+
+def is_whole(directory: Path, stamp: Stamp) -> bool:
+    """Whether the step finished, and none of its outputs has been deleted since."""
+    return "outputs" in stamp and all(state(locate(directory, name), directory) for name in stamp["outputs"])
+
+
+def table_bytes(path: Path) -> int:
+    """The size of a file or, for an scp, of the archives that it names."""
+    files = _table(path, _version(path))[1] if path.suffix == ".scp" else [str(path)]
+    return sum(found[0] for found in file_states(files) if found)
+
+
+def name_of(path: Path, directory: Path) -> str:
+    """Relative where both lie in one experiment, so that a copy of the experiment refers to its own files."""
+    whole, place = os.path.join(os.path.realpath(path.parent), path.name), os.path.realpath(directory)
+    return os.path.relpath(whole, place) if whole.startswith(os.path.normpath(f"{place}/../..") + "/") else whole
+
+
+def locate(directory: Path, name: str) -> Path:
+    """The file that a stamp in this directory calls `name`."""
+    return Path(os.path.normpath(os.path.join(os.path.realpath(directory), name)))
+
+
+def lineage(directories: Iterable[Path], ends: Iterable[str] = ()) -> dict[Path, Stamp]:
+    """The stamps of these directories and of all that they were made from, the earliest first.
+
+    The search leaves out any directory that holds a file named in `ends`, and what came before it.
+    """
+    found: dict[Path, Stamp] = {}
+    seen: set[Path] = set()
+
+    def visit(directory: Path) -> None:
+        if directory in seen or any((directory / name).exists() for name in ends):
+            return
+        seen.add(directory)
+        if stamp := read_stamp(directory):
+            for folder in dict.fromkeys(locate(directory, name).parent for name in stamp["inputs"]):
+                visit(folder if (folder / STAMP).exists() else folder.parent)  # as for checked/data/train
+            found[directory] = stamp
+
+    for directory in directories:
+        visit(directory.resolve())
+    return found
+
+
+def notices(directory: Path, stamp: Stamp) -> Iterator[str]:
+    """What the step said, and what a person did to its outputs."""
+    yield from stamp.get("notices", ())
+    if edited := edited_outputs(directory, stamp):
+        yield f"{', '.join(path.name for path in edited)} was edited by hand, and is used as it is."
+    if stamp["by_hand"]:
+        yield f"It was made outside run.sh, and is used as it is. {stamp['command']}".strip()
+
+
+def archive_times(directory: Path) -> dict[str, list[int]]:
+    """What `follow_move` needs in order to know the unhashed files again after a copy has changed their times."""
+    files = (path for path in directory.rglob("*") if path.is_file() and not _is_hashed(path))
+    return {str(path.relative_to(directory)): [_sample(path), path.stat().st_mtime_ns] for path in files}
+
+
+def follow_move(directory: Path) -> None:
+    """After `mv` or `cp -r`, point the directory's scp files, which hold absolute paths, to the new place."""
+    stamp, new = read_stamp(directory), directory.resolve()
+    if (old := Path(stamp.get("place", new))) == new:
+        return
+    if old.parts[-2:] == new.parts[-2:]:  # The whole experiment has moved.
+        old, new = old.parent.parent, new.parent.parent
+    for scp in directory.rglob("*.scp"):
+        text = scp.read_bytes().replace(os.fsencode(f" {old}/"), os.fsencode(f" {new}/"))
+        with atomic(scp) as stream:
+            stream.write(text)
+    for name, (sample, time) in stamp.get("times", {}).items():
+        if (directory / name).is_file() and _sample(directory / name) == sample:
+            os.utime(directory / name, ns=(time, time))
+    write_json(directory / STAMP, stamp | {"place": str(directory.resolve())})
+
+
+def _version(path: Path) -> tuple[int, int, int]:
+    status = path.stat()
+    return status.st_size, status.st_mtime_ns, status.st_ino
+
+
+def _is_hashed(path: Path) -> bool:
+    return path.suffix != ".ark" and path.stat().st_size <= LARGEST_HASHED
+
+
+@cache
+def _content(path: Path, version: tuple[int, int, int]) -> str:
+    return file_digest(path) if _is_hashed(path) else digest(version[:2])
+
+
+@cache
+def _table(scp: Path, version: tuple[int, int, int]) -> tuple[str, list[str]]:
+    """A digest of the lines without their archives' paths, and the files that the lines name."""
+    files: dict[str, int] = {}
+    lines = scp.read_text(encoding="utf-8-sig", errors="replace").splitlines()
+    for row, line in enumerate(lines):
+        key, _, source = line.strip().replace("\t", " ", 1).partition(" ")
+        if offset := ARCHIVE_OFFSET.search(source, max(0, source.rfind("/"))):
+            lines[row] = f"{key} {files.setdefault(source[: offset.start()].strip(), len(files))}{offset[0]}"
+        elif source:
+            files |= dict.fromkeys(named_files(source.strip()), 0)
+    return digest("\n".join(lines)), list(files)
+
+
+def _sample(path: Path) -> int:
+    size = path.stat().st_size
+    with path.open("rb") as stream:
+        pieces = [os.pread(stream.fileno(), SAMPLE_BYTES, size * piece // SAMPLES) for piece in range(SAMPLES)]
+    return zlib.crc32(b"".join(pieces), size % 2**32)

@@ -1,0 +1,246 @@
+"""What every directory-level step does around its own work: skip, resume, protect hand edits, and stamp.
+
+Such a step's `main` only describes its work, as a `Task`. The same task runs from the command line and from run.sh.
+"""
+
+import json
+import os
+import shlex
+import shutil
+import signal
+import sys
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache, cached_property, wraps
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import eigenvox
+from eigenvox import cli, log
+from eigenvox.errors import EigenvoxError
+from eigenvox.recipe.step import logs, stamps
+from eigenvox.recipe.step.launcher import STEPS, Launcher
+from eigenvox.recipe.step.stamps import RUN_FILE, STAMP, Stamp, locate, read_stamp, state
+from eigenvox.recipe.step.workspace import Workspace
+from eigenvox.settings import JobSettings
+from eigenvox.store.files import digest, file_digest, write_json
+
+_follow_move_once = cache(stamps.follow_move)
+
+
+@dataclass
+class Task:
+    directory: Path
+    reads: Sequence[Path | None]
+    makes: Sequence[str]  # names or patterns, from the directory; the first is the main output
+    settings: Mapping[str, Any]
+    build: Callable[[Workspace], None]
+    jobs: JobSettings = field(default_factory=JobSettings)
+    may_read: Sequence[Path] = ()  # inputs that need not exist
+    reuses_pieces: bool = False  # When only inputs have changed, `build` picks from its earlier jobs' outputs.
+
+    # Whoever runs the task fills these in.
+    step: str = ""
+    command: str = ""
+    planned: dict[str, Any] | None = None  # what the experiment's plan says of the directory; None by hand
+    redo_other_code: bool = True
+
+    @cached_property
+    def inputs(self) -> dict[str, str | None]:
+        paths = [path for path in self.reads if path]
+        folders = {path.parent for path in paths}
+        for directory in {self.directory, *folders}:
+            _follow_move_once(directory)
+        if missing := [path for path in paths if not path.exists()]:
+            raise EigenvoxError(f"{self.directory} is made from {missing[0]}, which does not exist")
+        if (self.directory / STAMP).exists() and any(map(self.directory.samefile, folders)):
+            raise EigenvoxError(f"{self.directory} is an input, and is never written to: name another output")
+        return {stamps.name_of(path, self.directory): state(path) for path in [*paths, *self.may_read]}
+
+    @cached_property
+    def request(self) -> str:
+        """Equal for two tasks that would make the same output, wherever their files lie."""
+        return digest([self.step, self.settings, self.makes, list(self.inputs.values())])
+
+    def is_done(self, share: Path | None = None) -> bool:
+        """`share` is another experiment. Where it has the same output, a link to that will do."""
+        assert self.request
+        stamp = read_stamp(self.directory)
+        if self.planned and not stamp and self._is_inside and (self.directory / self.makes[0]).exists():
+            # The user has put an output here, from wherever.
+            self._stamp(self._opening() | {"by_hand": True, "command": "", "request": ""})
+            stamp = read_stamp(self.directory)
+        if stamps.is_whole(self.directory, stamp) and (self._matches(self.directory, stamp) or self._accepts(stamp)):
+            now = {"planned": self.planned or stamp["planned"]}
+            now |= {"inputs": self.inputs} if stamp["request"] == self.request else {}
+            if stamp | now != stamp and not _is_shared(self.directory):
+                write_json(self.directory / STAMP, stamp | now)
+            return True
+        for other in sorted((share / self.directory.parent.name).glob("*")) if share and self._is_inside else ():
+            theirs = read_stamp(other)
+            if (
+                self._matches(other, theirs)
+                and stamps.is_whole(other, theirs)
+                and not stamps.edited_outputs(other, theirs)
+            ):
+                for notice in self._make_room():
+                    log.info(notice)
+                if is_empty(self.directory) and not self.directory.is_symlink():
+                    shutil.rmtree(self.directory, ignore_errors=True)
+                    self.directory.parent.mkdir(exist_ok=True)
+                    self.directory.symlink_to(os.path.relpath(other.resolve(), self.directory.parent.resolve()))
+                    return True
+        return False
+
+    def perform(self, work: Workspace) -> None:
+        """Goes on from the last finished job, if an earlier attempt at the same request stopped part of the way."""
+        stamp, opening, started = read_stamp(self.directory), self._opening(), time.time()
+        if "outputs" in stamp or (stamp.get("request"), stamp.get("code")) != (self.request, code()):
+            opening["notices"] = self._make_room()
+            write_json(self.directory / STAMP, opening)
+        else:
+            opening["notices"] = stamp["notices"]
+        self.build(work)
+        work.tidy()
+        job_logs = sorted((self.directory / "log").glob("*.log"))
+        said = [
+            *opening["notices"],
+            *work.notices,
+            *(line for path in job_logs for line in logs.marked(path, log.NOTICE)),
+        ]
+        history = {"usage": logs.usage(job_logs), "training": logs.training(self.directory / "log")}
+        self._stamp(opening | history | {"notices": said, "period": [started, time.time()]})
+
+    def workspace(self) -> Workspace:
+        return Workspace(self.directory, Launcher(self.jobs), self.request)
+
+    @property
+    def _is_inside(self) -> bool:
+        """Some steps publish their outputs elsewhere in the experiment, and keep only their record in the directory."""
+        return not any(name.startswith("..") for name in self.makes)
+
+    def _matches(self, directory: Path, stamp: Stamp) -> bool:
+        if stamp.get("request") != self.request:
+            return False
+        return stamp["code"] == code() or not self.redo_other_code or bool(stamps.edited_outputs(directory, stamp))
+
+    def _accepts(self, stamp: Stamp) -> bool:
+        """What was made by hand stands until its own inputs change, or the conf's settings for it do."""
+        if not (self.planned and stamp["by_hand"]) or stamps.changed_inputs(self.directory, stamp):
+            return False
+        return (stamp["planned"] or self.planned)["options"] == self.planned["options"]
+
+    def _opening(self) -> Stamp:
+        return {
+            "step": self.step,
+            "command": self.command,
+            "settings": json.loads(json.dumps(self.settings, default=str)),
+            "code": code(),
+            "inputs": self.inputs,
+            "request": self.request,
+            "makes": self.makes,
+            "by_hand": not self.planned,
+            "planned": self.planned or read_stamp(self.directory).get("planned"),
+            "place": str(self.directory.resolve()),
+        }
+
+    def _stamp(self, stamp: Stamp) -> None:
+        paths = [
+            path for name in self.makes for path in _matching(self.directory, name) if path.name not in (STAMP, "log")
+        ]
+        outputs = {stamps.name_of(path, self.directory): state(path, self.directory) for path in paths}
+        write_json(self.directory / STAMP, stamp | {"outputs": outputs, "times": stamps.archive_times(self.directory)})
+
+    def _make_room(self) -> list[str]:
+        """Delete what a step made here, and move aside what a person did. Gives a notice of each move."""
+        directory, stamp = self.directory, read_stamp(self.directory)
+        if _is_shared(directory):
+            directory.unlink()
+            return []
+        if not stamp and directory.exists() and (not directory.is_dir() or any(directory.glob("[!.]*"))):
+            raise EigenvoxError(f"{directory} holds files that no step made: move them away, or name a new directory")
+        if not self.planned and stamp.get("step", self.step) not in (self.step, ""):
+            raise EigenvoxError(f"{directory} is the output of {stamp['step']}: name a new directory, last")
+        by_hand = self.planned and stamp.get("by_hand") and "outputs" in stamp
+        if self._is_inside and (by_hand or stamps.edited_outputs(directory, stamp)):
+            notice = set_aside(directory.resolve())
+            directory.resolve().mkdir()
+            return [notice]
+        same_method = (stamp.get("settings"), stamp.get("code")) == (self._opening()["settings"], code())
+        remove_outputs(directory, keep_pieces=self.reuses_pieces and same_method and stamp["request"] != self.request)
+        foreign = [path for name in self.makes if "*" not in name for path in _matching(directory, name)]
+        return [set_aside(path) for path in foreign if path.is_file()]
+
+
+def remove_outputs(directory: Path, keep_pieces: bool = False) -> None:
+    """Delete what a step made. Its stamp stays, and so does any file that was edited or added since."""
+    if not (stamp := read_stamp(directory)):
+        return
+    edited = stamps.edited_outputs(directory, stamp)
+    names = stamp["outputs"] if "outputs" in stamp else [name for name in stamp["makes"] if not name.startswith("..")]
+    for path in (path for name in names for path in _matching(directory, name)):
+        if path.is_file() and path not in edited and path.name != STAMP:
+            path.unlink()
+    for folder in [directory / "log", *([] if keep_pieces else directory.glob("split*-*"))]:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def is_empty(directory: Path) -> bool:
+    return all(path.name == STAMP for path in directory.glob("*"))
+
+
+def is_alias(path: Path) -> bool:
+    """Whether this is a second name for the directory beside it, as when enroll/ and test/ hold the same audio."""
+    return path.is_symlink() and len(path.readlink().parts) == 1
+
+
+def _is_shared(path: Path) -> bool:
+    """Whether this links into another experiment, as --share does. A link to a roomier disk is written through."""
+    return (
+        path.is_symlink()
+        and not is_alias(path)
+        and ((path.resolve().parent.parent / RUN_FILE).exists() or not path.exists())
+    )
+
+
+def set_aside(path: Path) -> str:
+    names = (path.with_name(f"{path.name}.kept{number}") for number in count(1))
+    kept = path.rename(next(name for name in names if not name.exists()))
+    stamps.follow_move(kept)
+    return f"{path.name} had to be made again. The version that was edited or made by hand is now {kept}."
+
+
+def table_in(path: Path, name: str) -> Path:
+    """An input may be named by its directory, or by the file itself."""
+    return path if path.is_file() or path.suffix == Path(name).suffix != "" else path / name
+
+
+@cache
+def code() -> str:
+    scripts = [*Path(eigenvox.__file__).parent.rglob("*.py"), *STEPS.glob("*.py")]
+    return digest(sorted(map(file_digest, scripts)))
+
+
+def run_step(main: Callable[..., Task]) -> None:
+    """Run a step from the command line."""
+
+    @wraps(main)
+    def by_hand(*arguments: Any, **options: Any) -> None:
+        signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that its jobs are stopped too
+        task = main(*arguments, **options)
+        task.step, task.command = Path(sys.argv[0]).name, shlex.join(sys.argv)
+        if task.is_done():
+            log.info(f"{task.directory} is up to date. Delete it to have it made again.")
+        else:
+            task.perform(task.workspace())
+        for notice in stamps.notices(task.directory, read_stamp(task.directory) | {"by_hand": False}):
+            log.info(notice)
+
+    cli.run(by_hand)
+
+
+def _matching(directory: Path, name: str) -> list[Path]:
+    paths = directory.resolve().glob(name) if "*" in name else [locate(directory, name)]
+    return sorted(path for path in paths if path.exists())

@@ -1,0 +1,1 @@
+"""Kaldi's tables, data directories, alignments and trials."""
