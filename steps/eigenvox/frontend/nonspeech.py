@@ -11,6 +11,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from eigenvox.arrays import Array, Samples
+from eigenvox.frontend.offset import without_offset
 from eigenvox.frontend.speech import viterbi
 from eigenvox.settings import NonspeechSettings
 
@@ -54,6 +55,8 @@ class Muted:
 
 
 def muted(samples: Samples, rate: int, spans: Array | None) -> Samples:
+    """The audio as every system hears it: with no DC offset, and with silence in these spans."""
+    samples = without_offset(samples, rate)
     return Muted(samples, rate, spans) if spans is not None and len(spans) else samples
 
 
@@ -63,7 +66,7 @@ def find_nonspeech(samples: Samples, settings: NonspeechSettings) -> Array:
     frames = len(samples) // hop - 1
     if frames <= 2 * LAG:
         return np.empty((0, 2))
-    blocks = -(-frames // BLOCK_FRAMES)
+    samples, blocks = without_offset(samples, settings.sample_rate), -(-frames // BLOCK_FRAMES)
     found = np.concatenate(
         [
             _nonspeech(_spectra(sliding_window_view(samples[first * hop : (last + 1) * hop], 2 * hop)[::hop]), settings)
