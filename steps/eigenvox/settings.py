@@ -35,6 +35,13 @@ class NonspeechSettings(AudioSettings):
         float, "speech changes the shape of its spectrum by more than this many dB within a syllable", Range(0)
     ] = 2.1
     music_change: Annotated[float, "the same limit, in dB, for sound with steady partials, such as music", Range(0)] = 4
+    tone_frames: Annotated[int, "a tone's purity is averaged over this many frames, 24 ms apart", Range(1, 1000)] = 7
+    change_lag: Annotated[int, "the change of shape is measured across this many such frames", Range(1, 100)] = 5
+    change_frames: Annotated[int, "that change is averaged over this many frames", Range(1, 1000)] = 31
+    loudness_frames: Annotated[int, "a pause is quiet beside this many frames around it", Range(1, 1000)] = 125
+    nonspeech_switch_cost: Annotated[
+        float, "the frames of full evidence that it takes to start or end a stretch of noise or music", Range(0)
+    ] = 20
 
 
 @dataclass(frozen=True)

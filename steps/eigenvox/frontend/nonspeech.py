@@ -2,6 +2,9 @@
 
 A tone has nearly all its power in one or two peaks. Music holds its partials still, while a voice's glide and come in
 syllables. Noise and buzzes keep one spectral shape, however their level pulses.
+
+A model stores the limits and durations, which are settings. The numbers here define what those measure, so a change to
+one would change the scores of stored models.
 """
 
 from dataclasses import dataclass
@@ -23,12 +26,6 @@ _NEAR = (np.abs(BINS[:, None] - BINS) <= 4).astype(np.float32)
 RIPPLE = np.eye(len(BINS), dtype=np.float32) - _NEAR / _NEAR.sum(axis=0)  # takes the envelope off a spectrum
 PEAK = np.arange(-2, 3)  # the bins of a tone, around its strongest
 BLOCK_FRAMES = 2500  # a minute, which bounds the memory
-
-TONE_FRAMES = 7  # over which a tone's purity is averaged
-LAG = 5  # frames, or about half a syllable
-CONTEXT_FRAMES = 31  # over which the signs of speech are averaged
-LOUDNESS_FRAMES = 125  # a pause is quiet beside these
-SWITCH_COST = 20  # in frames of full evidence
 
 
 @dataclass(frozen=True)
@@ -64,7 +61,7 @@ def find_nonspeech(samples: Samples, settings: NonspeechSettings) -> Array:
     """The start and end of each stretch, in seconds."""
     hop = round(settings.sample_rate * HOP_SECONDS)
     frames = len(samples) // hop - 1
-    if frames <= 2 * LAG:
+    if frames <= 2 * settings.change_lag:
         return np.empty((0, 2))
     samples, blocks = without_offset(samples, settings.sample_rate), -(-frames // BLOCK_FRAMES)
     found = np.concatenate(
@@ -100,36 +97,35 @@ def _spectra(frames: Array) -> Array:
 
 
 def _nonspeech(power: Array, settings: NonspeechSettings) -> Array:
-    tones = _tones(power, settings.tone_purity)
+    tones = _tones(power, settings)
     power[tones] = power.min()
-    return tones | ~viterbi(_speech_evidence(power, settings), SWITCH_COST)
+    return tones | ~viterbi(_speech_evidence(power, settings), settings.nonspeech_switch_cost)
 
 
-def _tones(power: Array, least_purity: float) -> Array:
+def _tones(power: Array, settings: NonspeechSettings) -> Array:
     rest, rows = power.copy(), np.arange(len(power))[:, None]
     for _ in range(2):
         rest[rows, (rest.argmax(axis=1)[:, None] + PEAK).clip(0, len(BINS) - 1)] = 0
     energy = power.sum(axis=1)
-    purity = np.minimum(_decibels(energy / rest.sum(axis=1)), 1.5 * least_purity)
-    sure = _average(purity, energy, TONE_FRAMES) > least_purity
+    purity = np.minimum(_decibels(energy / rest.sum(axis=1)), 1.5 * settings.tone_purity)
+    sure = _average(purity, energy, settings.tone_frames) > settings.tone_purity
     return _summed(sure, 5) > 0  # with the click at either end
 
 
 def _speech_evidence(power: Array, settings: NonspeechSettings) -> Array:
     """How much more the spectrum's shape changes than noise or music would explain. It is near 0 in a pause."""
+    lag, context = settings.change_lag, settings.change_frames
     bands = power @ BANDS
     energy = bands.sum(axis=1)
-    usual = _average(energy, np.ones(len(energy)), LOUDNESS_FRAMES)
-    both = np.sqrt(np.minimum(energy, _later(energy, LAG)))
+    usual = _average(energy, np.ones(len(energy)), settings.loudness_frames)
+    both = np.sqrt(np.minimum(energy, _later(energy, lag)))
 
-    ripple = np.cbrt(power) @ RIPPLE
+    ripple = np.exp(np.log(power) / 3) @ RIPPLE  # This cube root is three times as fast as np.cbrt.
     ripple /= np.sqrt(np.vecdot(ripple, ripple))[:, None] + 1e-20
-    held = np.vecdot(ripple, _later(ripple, LAG) + _later(ripple, 1) / 2)
+    held = np.vecdot(ripple, _later(ripple, lag) + _later(ripple, 1) / 2)
     shapes = _decibels(bands / energy[:, None] + 1e-3)
-    change = _average((shapes - _later(shapes, LAG)).std(axis=1), both, CONTEXT_FRAMES)
-    needed = np.maximum(
-        settings.noise_change, settings.music_change * (0.2 + _average(held, np.sqrt(energy), CONTEXT_FRAMES))
-    )
+    change = _average((shapes - _later(shapes, lag)).std(axis=1), both, context)
+    needed = np.maximum(settings.noise_change, settings.music_change * (0.2 + _average(held, np.sqrt(energy), context)))
     return (change - needed).clip(-2, 1) * np.minimum(10 * energy / usual, 1)
 
 

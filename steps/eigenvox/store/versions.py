@@ -21,6 +21,15 @@ FORMAT_1_SETTINGS = {
 }
 FORMAT_1_FIELDS = {"calibration": {"unrecognisable": 0.01, "half_worth_seconds": 5}}  # by the kind of model
 
+# Format 2 did not store these. It did store the limits: tone_purity, noise_change and music_change.
+FORMAT_2_SETTINGS = {
+    "tone_frames": "7",
+    "change_lag": "5",
+    "change_frames": "31",
+    "loudness_frames": "125",
+    "nonspeech_switch_cost": "20",
+}
+
 
 def require_format(version: object, path: Path) -> None:
     if version not in range(1, FORMAT + 1):
