@@ -30,11 +30,11 @@ class AudioSettings:
 
 @dataclass(frozen=True)
 class NonspeechSettings(AudioSettings):
-    tone_purity: Annotated[float, "a tone's two strongest peaks are this many dB above all the rest", Range(1)] = 20
+    tone_purity: Annotated[float, "a tone's two strongest peaks are this many dB above all the rest", Range(1)] = 25
     noise_change: Annotated[
         float, "speech changes the shape of its spectrum by more than this many dB within a syllable", Range(0)
     ] = 2.1
-    music_change: Annotated[float, "the same limit, in dB, for sound with steady partials, such as music", Range(0)] = 4
+    music_change: Annotated[float, "the same limit, in dB, for sound with steady partials, such as music", Range(0)] = 2
     tone_frames: Annotated[int, "a tone's purity is averaged over this many frames, 24 ms apart", Range(1, 1000)] = 7
     change_lag: Annotated[int, "the change of shape is measured across this many such frames", Range(1, 100)] = 5
     change_frames: Annotated[int, "that change is averaged over this many frames", Range(1, 1000)] = 31

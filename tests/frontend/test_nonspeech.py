@@ -73,6 +73,16 @@ def test_speech_is_kept(snr):
     assert min(shares) > 0.97
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_reverberant_speech_is_kept(seed):
+    assert not len(find_nonspeech(in_a_hall(speech(seed)), SETTINGS))
+
+
+@pytest.mark.parametrize(("pitch", "bandwidth", "pace"), [(300, 200, 3), (350, 150, 2), (350, 120, 5)])
+def test_a_slow_high_voice_is_neither_music_nor_a_tone(pitch, bandwidth, pace):
+    assert not len(find_nonspeech(drawl(pitch, bandwidth, pace), SETTINGS))
+
+
 @pytest.mark.parametrize("name", SOUNDS)
 def test_other_sounds_go_alone_or_between_speech(name):
     sound, words = (1000 * SOUNDS[name] / SOUNDS[name].std()).astype(np.float32), speech(1)
