@@ -1,4 +1,4 @@
-"""Choose a decoder from a file's header, and catch the truncated files that libsndfile would read without an error."""
+"""Choose a decoder from a file's header, and catch the cut or joined files of which it would quietly read a part."""
 
 import os
 import re
@@ -8,6 +8,11 @@ from typing import BinaryIO, Literal, NamedTuple
 from eigenvox.errors import EigenvoxError
 
 TRUNCATED = "the audio is truncated or damaged: copy or convert it again"
+JOINED = (
+    "it holds more than its header says, as when files are joined with `cat` or a recorder is cut off: "
+    "join the parts with sox or ffmpeg, or recover a WAV file with `ffmpeg -ignore_length 1 -i FILE recovered.wav`"
+)
+MOST_STRAY_BYTES = 8192  # Programs leave tags after the audio, and round the lengths that they state.
 UNKNOWN_LENGTH = 0xFFFFFFFF
 # A program that writes WAV to a pipe cannot go back to fill in the length, so it gives a huge one.
 PLACEHOLDER_LENGTHS = (range(0x7FFF0000, 0x80000001), range(0xFFFF0000, UNKNOWN_LENGTH + 1))
@@ -19,6 +24,8 @@ LIBSNDFILE_CODINGS = (PCM, 2, 3, 6, 7, 0x11, 0x31, 0x38, 0x40)
 LONGEST_OGG_PAGE = 65307
 END_OF_OGG_STREAM = 4
 MOST_CHUNKS = 1000
+# AIFF as ffmpeg and sox write it to a pipe, and W64 likewise. Only libsndfile reads them to the end.
+OPEN_ENDED = re.compile(rb"(?s)FORM(\0\0\0\0|\x7f\0..)AIF|riff.{12}\xff{8}")
 
 Library = Literal["libsndfile", "ffmpeg"]
 
@@ -46,6 +53,10 @@ def choose_decoder(stream: BinaryIO, piped: bool) -> Pcm16 | Library:
     if start.startswith(b"OggS"):
         is_regular = _is_regular_ogg(stream, size)
         return "libsndfile" if is_regular and (b"OpusHead" in start or b"\x01vorbis" in start) else "ffmpeg"
+    if OPEN_ENDED.match(start):
+        return "libsndfile"
+    if start[4:8] == b"ftyp":
+        _inspect_mp4(stream, size)
     flac_frames = int.from_bytes(start[21:26]) % 2**36  # This is 0 in FLAC that was written to a pipe.
     return "libsndfile" if start.startswith(b"fLaC") and flac_frames else "ffmpeg"
 
@@ -61,6 +72,48 @@ def archived_size(archive: BinaryIO, offset: int) -> int:
     return size
 
 
+def check_rest(stream: BinaryIO, end: int) -> None:
+    """What follows the end of the audio may be WAV's chunks, a tag or padding, but not more audio."""
+    size = stream.seek(0, os.SEEK_END)
+    while end < size:
+        stream.seek(end)
+        header = stream.read(8)
+        length = 8 + int.from_bytes(header[4:], "little")
+        if header.startswith((b"RIFF", b"RF64")):
+            raise EigenvoxError(JOINED)
+        if size - end <= MOST_STRAY_BYTES or header.startswith((b"ID3", b"APETAGEX")):
+            return
+        if re.match(rb"[ -~]{4}", header) and end + length <= size:
+            end += length + length % 2
+        elif (header + stream.read(MOST_STRAY_BYTES)).strip(b"\0"):
+            raise EigenvoxError(JOINED)
+        else:
+            end += MOST_STRAY_BYTES
+
+
+def check_single(stream: BinaryIO, opening: bytes, start: int = 1) -> None:
+    """The bytes that open a file of this format must not come again."""
+    stream.seek(0, os.SEEK_END)  # This drops the buffer, which is stale if libsndfile has moved the descriptor.
+    stream.seek(start)
+    piece = b""
+    while more := stream.read(2**20):
+        if opening in (piece := piece[-len(opening) :] + more):
+            raise EigenvoxError(JOINED)
+
+
+def _inspect_mp4(stream: BinaryIO, size: int) -> None:
+    """Walk the outermost boxes. The duration cannot show a cut, because one packet of timecode spans all of it."""
+    end = 0
+    while stream.seek(end) + 8 <= size:
+        length, name, long_length = struct.unpack(">I4sQ", stream.read(16).ljust(16))
+        length = long_length if length == 1 else length
+        if name == b"ftyp" and end:
+            raise EigenvoxError(JOINED)
+        if name in (b"mdat", b"moov", b"moof") and end + length > size:
+            raise EigenvoxError(TRUNCATED)
+        end += length if length >= 8 else size  # A length of 0 means the rest of the file.
+
+
 def _inspect_wav(stream: BinaryIO, size: int, piped: bool) -> Pcm16 | Library:
     stream.seek(12)
     chunks, stated = _chunks_before_data(stream)
@@ -71,6 +124,8 @@ def _inspect_wav(stream: BinaryIO, size: int, piped: bool) -> Pcm16 | Library:
     if stated == UNKNOWN_LENGTH and b"ds64" in chunks:
         stated = int.from_bytes(chunks[b"ds64"][8:16], "little")
     length = _data_length(stated, size - offset, piped)
+    if offset + length < size:
+        check_rest(stream, offset + length + length % 2)
     if coding == EXTENSIBLE:
         coding = int.from_bytes(layout[24:26], "little")
     if (coding, bits) != (PCM, 16):
@@ -121,8 +176,9 @@ def _inspect_sphere(stream: BinaryIO, size: int) -> Library:
     fields = {name: int(value) for name, value in re.findall(rb"(?m)^(\w+) -\w+ (\d{1,18})\s*$", header)}
     frame_bytes = fields.get(b"channel_count", 1) * fields.get(b"sample_n_bytes", 1)
     offset = int(header[8:16]) if header[8:16].strip().isdigit() else size
-    if offset + fields.get(b"sample_count", 0) * frame_bytes > size:
+    if (end := offset + fields.get(b"sample_count", 0) * frame_bytes) > size:
         raise EigenvoxError(TRUNCATED)
+    check_single(stream, b"NIST_1A", end if b"sample_count" in fields else size)
     return "libsndfile"
 
 

@@ -1,17 +1,18 @@
 """Decode audio a block at a time. A block is (frames, channels), on Kaldi's 16-bit scale."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
 from eigenvox.arrays import Array
-from eigenvox.audio.containers import TRUNCATED, Pcm16
+from eigenvox.audio.containers import TRUNCATED, Pcm16, check_rest, check_single
 from eigenvox.errors import EigenvoxError
 
 BLOCK_SAMPLES = 2**21  # This counts all channels. It is two minutes of mono at 16 kHz.
+LONGEST_HOURS = 24
 FULL_SCALE = 32768
 LOUDEST = 2.0**40  # Louder samples overflow a single-precision power spectrum.
 LOUDEST_ARRAY = 32  # A float array with larger values is on some integer's scale.
@@ -22,6 +23,12 @@ class Decoder(NamedTuple):
     channels: int
     frames: int | None  # None where only decoding it all can tell
     blocks: Iterator[Array]
+    gaps: Sequence[tuple[float, float]] = ()  # the start and end of each silence that `blocks` has put in so far
+
+
+def check_duration(seconds: float) -> None:
+    if seconds > LONGEST_HOURS * 3600:
+        raise EigenvoxError(f"it lasts over {LONGEST_HOURS} hours, the limit for one recording: split it")
 
 
 def pcm16_decoder(stream: BinaryIO, layout: Pcm16) -> Decoder:
@@ -55,14 +62,22 @@ def libsndfile_decoder(stream: BinaryIO, stack: ExitStack) -> Decoder:
             raise EigenvoxError(TRUNCATED)
         return to_16_bit_scale(samples)
 
+    def blocks() -> Iterator[Array]:
+        for start, stop in _block_ranges(sound.frames, sound.channels):
+            yield read(stop - start)
+        # libsndfile stops at the end of the first of several joined files.
+        if sound.format == "FLAC":
+            check_rest(stream, os.lseek(source, 0, os.SEEK_CUR) if isinstance(source, int) else stream.tell())
+        elif sound.format == "OGG":
+            check_single(stream, b"OggS\0\2")
+
     with reporting_damage():
-        sound = stack.enter_context(soundfile.SoundFile(_descriptor_if_any(stream)))
+        sound = stack.enter_context(soundfile.SoundFile(source := _descriptor_if_any(stream)))
         if sound.format == "FLAC":  # Only its last frame shows that it is whole.
             sound.seek(sound.frames - 1)
             read(1)
             sound.seek(0)
-    blocks = (read(stop - start) for start, stop in _block_ranges(sound.frames, sound.channels))
-    return Decoder(sound.samplerate, sound.channels, sound.frames, blocks)
+    return Decoder(sound.samplerate, sound.channels, sound.frames, blocks())
 
 
 def _descriptor_if_any(stream: BinaryIO) -> BinaryIO | int:

@@ -1,6 +1,7 @@
 """An open recording, whatever its source and format. It can be read many times, even if its source is a pipe."""
 
 import os
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cached_property, partial
@@ -12,14 +13,13 @@ import numpy as np
 
 from eigenvox.arrays import Array
 from eigenvox.audio.containers import Pcm16, archived_size, choose_decoder
-from eigenvox.audio.decoders import Decoder, array_decoder, libsndfile_decoder, pcm16_decoder
+from eigenvox.audio.decoders import Decoder, array_decoder, check_duration, libsndfile_decoder, pcm16_decoder
 from eigenvox.audio.spool import Opener, range_opener, spool
 from eigenvox.audio.stereo import CHOOSE_CHANNEL, Channels, compare_channels
-from eigenvox.errors import EigenvoxError
+from eigenvox.errors import EigenvoxError, EigenvoxWarning
 from eigenvox.tables.sources import split_offset
 from eigenvox.tables.specifiers import open_command
 
-LONGEST_HOURS = 24
 HIGHEST_RATE = 768_000
 LOWEST_UPSAMPLED_RATE = 8000
 MOST_CHANNELS = 255
@@ -34,9 +34,9 @@ class Recording:
     def __init__(self, name: str, start: Start) -> None:
         self.name, self._start = name, start
         with _naming(name):
-            self.rate, self.channels, self._frames, blocks = start()
+            self._unread = [start()]
+            self.rate, self.channels, self._frames, *_ = self._unread[0]
             _check_limits(self.rate, self.channels, self._frames)
-        self._unread = [blocks]
         self._only_block: Array | None = None
 
     def blocks(self) -> Iterator[Array]:
@@ -46,11 +46,16 @@ class Recording:
             return
         frames = 0
         with _naming(self.name):
-            for block in self._unread.pop() if self._unread else self._start().blocks:
+            decoder = self._unread.pop() if self._unread else self._start()
+            for block in decoder.blocks:
                 frames += len(block)
                 _check_limits(self.rate, self.channels, frames)
                 yield block
             _check_limits(self.rate, self.channels, frames)
+        if decoder.gaps and not self._frames:
+            seconds, first = sum(end - start for start, end in decoder.gaps), min(decoder.gaps)[0]
+            problem = f"{seconds:.1f} s are missing, first at {first:.1f} s, through a pause in recording or damage"
+            warnings.warn(f"{self.name}: {problem}. They are read as silence", EigenvoxWarning, stacklevel=2)
         self._frames = frames
         if frames == len(block):
             self._only_block = block
@@ -68,7 +73,8 @@ class Recording:
         if not isinstance(channel, int | np.integer) or not 0 <= channel <= self.channels:
             raise EigenvoxError(f"{self.name}: it has no channel {channel!r}: its channels are 1 to {self.channels}")
         if not (chosen := channel or self.comparison.default):
-            raise EigenvoxError(f"{self.name}: {CHOOSE_CHANNEL}")
+            more = f", up to {self.channels}, counting through each audio track in turn" * (self.channels > 2)
+            raise EigenvoxError(f"{self.name}: {CHOOSE_CHANNEL}{more}")
         return chosen
 
     def mono(self, rate: int, channel: int) -> Iterator[Array]:
@@ -100,8 +106,7 @@ def _check_limits(rate: int, channels: int, frames: int | None) -> None:
         raise EigenvoxError(f"it gives a rate of {rate} Hz; the limits are 1 and {HIGHEST_RATE}")
     if not 0 < channels <= MOST_CHANNELS:
         raise EigenvoxError(f"it has {channels} channels; the limits are 1 and {MOST_CHANNELS}")
-    if frames and frames > LONGEST_HOURS * 3600 * rate:
-        raise EigenvoxError(f"it lasts over {LONGEST_HOURS} hours, the limit for one recording: split it")
+    check_duration((frames or 0) / rate)
 
 
 @contextmanager
@@ -181,4 +186,4 @@ def _decode(opener: Opener, piped: bool, stack: ExitStack) -> Decoder:
         return libsndfile_decoder(stream, stack)
     from eigenvox.audio.ffmpeg import ffmpeg_decoder
 
-    return ffmpeg_decoder(stream, stack)
+    return ffmpeg_decoder(opener, stack)
