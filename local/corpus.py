@@ -14,6 +14,7 @@ from eigenvox.audio.folders import find_files, is_audio
 from eigenvox.errors import EigenvoxError, listing
 from eigenvox.store.files import write_text
 from eigenvox.tables.names import case_variants, composed
+from eigenvox.tables.segments import Segment, format_segment
 from eigenvox.tables.text import invert, write_groups, write_table
 
 UNFIT_FOR_KEYS = re.compile(r"[\s%/\x00-\x1f\x7f\ufeff]")
@@ -28,6 +29,14 @@ class Utterance(NamedTuple):
     session: str = ""  # unique across speakers; empty where it is not known
     gender: str = ""
     channel: int | None = None  # from 0
+    recording: str = ""  # the key in wav.scp, where the utterance is only a part of its audio
+    start: float = 0
+    end: float = -1
+
+    @property
+    def segment(self) -> Segment:
+        side = 0 if self.channel is None else self.channel + 1
+        return Segment(self.key, self.recording or self.key, self.start, self.end, side)
 
 
 class Trial(NamedTuple):
@@ -100,12 +109,11 @@ def write_utterances(folder: Path, utterances: Sequence[Utterance]) -> None:
         counts = Counter(u.key for u in utterances)
         twice = [f"{u.key}: {u.audio}" for u in utterances if counts[u.key] > 1]
         raise EigenvoxError(f"these recordings are there more than once: keep one of each{listing(twice)}")
-    write_table(folder / "wav.scp", {u.key: u.audio for u in utterances})
+    write_table(folder / "wav.scp", {u.recording or u.key: u.audio for u in utterances})
     write_table(folder / "utt2spk", speakers)
     write_groups(folder / "spk2utt", invert(speakers))
-    if any(u.channel is not None for u in utterances):
-        channels = {u.key: "" if u.channel is None else u.channel for u in utterances}
-        write_table(folder / "segments", {key: f"{key} 0 -1 {side}" for key, side in channels.items()})
+    if any(u.channel is not None or u.recording for u in utterances):
+        write_table(folder / "segments", {u.key: format_segment(u.segment) for u in utterances})
     if all(u.gender for u in utterances):
         write_table(folder / "spk2gender", {u.speaker: u.gender for u in utterances})
     if any(u.session for u in utterances):

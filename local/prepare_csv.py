@@ -2,7 +2,8 @@
 """Write a --data directory from a CSV file that lists recordings.
 
 The header names the columns, in any order: file and speaker, and optionally channel (1, 2, A or B),
-session and gender. Headings such as filename, wav and spk_id work too. Relative paths start from the CSV file.
+session and gender. A part of a file has a start and an end or duration in seconds, or a start and a stop in
+samples. Headings such as filename, wav, spk_id and offset work too. Relative paths start from the CSV file.
 Some speakers are held out for evaluation.
 """
 
@@ -16,7 +17,7 @@ from eigenvox.cli import run
 from protocol import SplitOptions, write_split
 from sheet import listed_utterances, read_sheet
 
-REQUIRED, OPTIONAL = ("file", "speaker"), ("channel", "session", "gender")
+REQUIRED, OPTIONAL = ("file", "speaker"), ("channel", "session", "gender", "start", "end", "stop", "duration")
 
 
 def main(
@@ -29,6 +30,8 @@ def main(
     if unused := sorted({name for _, row in rows for name in row} - {"", *REQUIRED, *OPTIONAL}):
         log.info(f"ignored the columns {', '.join(unused)}; the optional ones are {', '.join(OPTIONAL)}")
     write_split(csv, out, listed_utterances(csv, rows), options)
+    if any(row.get("start") and not row.get("session") for _, row in rows):
+        log.info("each file counts as a session: if some come from one sitting, the error rates will look too low")
 
 
 if __name__ == "__main__":

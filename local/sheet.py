@@ -1,14 +1,17 @@
 """Lists of recordings: the rows of a spreadsheet, and the utterances that they name."""
 
 import csv
+import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 from itertools import islice
 from pathlib import Path
 
 from corpus import Utterance, audio_entry, key_of
 from eigenvox import log
 from eigenvox.audio.folders import is_audio
+from eigenvox.audio.recordings import open_entry
 from eigenvox.errors import EigenvoxError, listing
 from eigenvox.tables.datadir import gender_of
 
@@ -22,7 +25,12 @@ HEADINGS = {
     "session": "session sessionid chapterid chapter videoid",
     "gender": "gender sex",
     "channel": "channel side",
+    "start": "start starttime begin offset",
+    "end": "end endtime",
+    "stop": "stop",
+    "duration": "duration",
 }
+SHORTEST_SECONDS = 0.1  # A `stop` that gives less was meant as seconds.
 CHANNELS = {"": None, "1": 0, "a": 0, "2": 1, "b": 1, "1.0": 0, "2.0": 1}  # pandas writes 1.0 beside gaps
 
 
@@ -69,10 +77,10 @@ def _rows(path: Path, headings: list[str], records: Iterable[tuple[int, list[str
 
 
 def listed_utterances(source: Path, rows: Iterable[Row]) -> list[Utterance]:
-    """Utterances from rows of file, speaker and perhaps channel, session and gender. One error lists every fault."""
+    """Utterances from rows of file, speaker and perhaps the other HEADINGS. One error lists every fault."""
     utterances, faults, ignored = [], [], []
     genders: dict[str, str] = {}
-    first_lines: dict[tuple[Path, int | None], int] = {}
+    first_lines: dict[tuple[Path, int | None, float, float], int] = {}
     for number, row in rows:
         file = Path(row["file"].replace("\\", "/"))
         if row["file"] and not is_audio(file.name):
@@ -81,7 +89,8 @@ def listed_utterances(source: Path, rows: Iterable[Row]) -> list[Utterance]:
         try:
             path = source.parent.resolve() / file
             utterance = _utterance(path, file.parts[file.is_absolute() :], row)
-            if (first := first_lines.setdefault((path.resolve(), utterance.channel), number)) != number:
+            sound = path.resolve(), utterance.channel, utterance.start, utterance.end
+            if (first := first_lines.setdefault(sound, number)) != number:
                 raise EigenvoxError(f"{file} is already listed on line {first}")
             if utterance.gender and genders.setdefault(utterance.speaker, utterance.gender) != utterance.gender:
                 raise EigenvoxError(f"{row['speaker']} has the other gender on an earlier line")
@@ -110,7 +119,7 @@ def _utterance(path: Path, names: Sequence[str], row: dict[str, str]) -> Utteran
     if not path.is_file():
         raise EigenvoxError(f"there is no file {path}")
     channel = CHANNELS[side.lower()]
-    return Utterance(
+    whole = Utterance(
         key_of(speaker, *names) + ("" if channel is None else "_" + "AB"[channel]),
         key_of(speaker),
         audio_entry(str(path)),
@@ -118,3 +127,35 @@ def _utterance(path: Path, names: Sequence[str], row: dict[str, str]) -> Utteran
         gender_of(gender),
         channel,
     )
+    if not any(row.get(name) for name in ("start", "end", "stop")):
+        return whole
+    start, end = _times(row, whole.audio)
+    key = f"{whole.key}_{start:09.3f}" + (f"-{end:09.3f}" if end > 0 else "")
+    # Two parts of one file must not make a target trial.
+    return whole._replace(
+        key=key, session=whole.session or whole.key, recording=key_of(*path.parts[1:]), start=start, end=end
+    )
+
+
+def _times(row: dict[str, str], audio: str) -> tuple[float, float]:
+    """The start and end in seconds. With `stop` they are written in samples, as in SpeechBrain."""
+    last = next((name for name in ("end", "stop", "duration") if row.get(name)), "")
+    try:
+        start, value = float(row.get("start", 0)), float(row[last]) if last else math.inf
+    except ValueError:
+        raise EigenvoxError(f"times are numbers such as 1.25, not {row.get('start')!r} and {row.get(last)!r}") from None
+    end = start + value if last == "duration" else value
+    if not 0 <= start < end:
+        raise EigenvoxError(f"it needs 0 <= start < end, not {start:g} and {end:g}")
+    if last != "stop":
+        return start, end if end < math.inf else -1
+    rate = _rate_of(audio)
+    if not (start.is_integer() and end.is_integer() and end - start >= SHORTEST_SECONDS * rate):
+        raise EigenvoxError("`start` and `stop` count samples: if these are seconds, rename `stop` to `end`")
+    return start / rate, end / rate
+
+
+@cache
+def _rate_of(audio: str) -> int:
+    with open_entry(audio) as recording:
+        return recording.rate

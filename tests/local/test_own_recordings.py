@@ -125,6 +125,39 @@ def test_a_csv_as_people_save_it(calls, tmp_path, text):
     assert contents(tmp_path) == contents(root / "clean")
 
 
+@pytest.mark.parametrize(
+    ("header", "line"),
+    [
+        ("ID,duration,wav,start,stop,spk_id", "x,0.5,{file},{first},{last},{speaker}"),
+        ("audio_filepath,offset,duration,speaker", "{file},{start},0.125,{speaker}"),
+        ("file,speaker,start,end,duration", "{file},{speaker},{start},{end},9"),
+    ],
+)
+def test_parts_of_files_become_segments(tmp_path, header, line):
+    lines, expected = [header], {}
+    for pair, day in product(["ab", "cd"], "12"):
+        samples = record(tmp_path / (file := f"{pair}{day}.wav"))[:, 0]
+        for place, speaker in enumerate(pair * 2):
+            first, last, start, end = 1000 * place, 1000 * place + 1000, place / 8, (place + 1) / 8
+            lines.append(line.format(file=file, speaker=speaker, first=first, last=last, start=start, end=end))
+            expected[f"{speaker}/{file}_{start:09.3f}-{end:09.3f}"] = samples[first:last]
+    (tmp_path / "l.csv").write_text("\n".join(lines))
+    prepare("prepare_csv", tmp_path / "l.csv", out := tmp_path / "out")
+    pass_stage_0(out)
+    np.testing.assert_equal(samples_of(out / "train") | samples_of(out / "test"), expected)
+    assert not [model for model, key, label in rows(out / "trials") if label == "target" and key.startswith(model)]
+
+
+def test_faulty_times_are_named(tmp_path):
+    record(tmp_path / "a.wav")
+    times = ["0,0.2,", "0,0.20,", "2,1,", "0:01,0:02,", "0,,3", "0.5,,4000", "nan,1,", ",1,"]
+    (tmp_path / "l.csv").write_text("\n".join(["file,speaker,start,end,stop", *(f"a.wav,x,{t}" for t in times)]))
+    faults = refusal("prepare_csv", tmp_path / "l.csv", tmp_path / "out").splitlines()[1:]
+    causes = ["on line 2", "start < end", "not '0:01'", "count samples", "count samples", "start < end", "not ''"]
+    for number, (fault, cause) in enumerate(zip(faults, causes, strict=True), 3):
+        assert f"l.csv:{number}: " in fault and cause in fault
+
+
 def test_a_gender_is_needed_once_for_each_speaker(calls, tmp_path):
     root, _ = calls
     text = sheet("file,channel,speaker,session,gender")
