@@ -43,10 +43,16 @@ def test_every_form_gives_the_same_vectors(vectors):
         np.testing.assert_equal(dict(read_embeddings(source)), vectors)
 
 
+def test_the_rows_that_espnet_saves_are_averaged(tmp_path):
+    np.savez(tmp_path / "x.npz", a=np.array([[1, 0, 0], [0, 1, 4]], np.float32), b=np.ones(3))
+    np.testing.assert_equal(dict(read_embeddings(tmp_path / "x.npz")), {"a": [0.5, 0.5, 2], "b": [1, 1, 1]})
+
+
 @pytest.mark.parametrize(
     ("second", "message"),
     [
-        (np.ones((2, 3)), r"b has the shape \(2, 3\)"),
+        (np.ones((3, 1)), r"b has the shape \(3, 1\)"),
+        (np.ones((9, 3)), r"b has the shape \(9, 3\)"),
         (np.ones(4), "b has 4 values, but a has 3"),
         (np.array([1, np.nan, 1]), "b holds NaN"),
         (np.array(["u1", "u2", "u3"]), "not numbers"),

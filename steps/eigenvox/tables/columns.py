@@ -16,6 +16,7 @@ BLOCK_CHARACTERS = 2**16  # Small enough for a block's words to stay in the cach
 LONGEST_LINE = 2**15
 END = "\0"
 DELIMITERS = ",;"
+EXCEL_HINT = re.compile(r'(?i)\A"?sep=."?[,;]*(?=\n)')  # a first line that tells Excel the delimiter
 CONTENT = re.compile(rf"[^\s{DELIMITERS}]")
 
 
@@ -77,6 +78,8 @@ def read_blocks(path: Path) -> Iterator[Block]:
                 text += rest if (rest or text).endswith("\n") else rest + "\n"
                 if END in text:
                     raise UnicodeError
+                if number == 1:
+                    text = EXCEL_HINT.sub("", text, 1)
                 lines = text.count("\n")
                 if len(rest) == LONGEST_LINE:
                     raise EigenvoxError(f"{path}:{number + lines - 1}: the line is too long")

@@ -55,7 +55,7 @@ class Embeddings:
     def vector(self, key: str) -> Array:
         array = self._read(key)
         if not array.size or array.shape[-1:] != (array.size,):
-            raise EigenvoxError(f"{self.source}: {key} has the shape {array.shape}, not that of a vector or one row")
+            raise EigenvoxError(f"{self.source}: {key} has the shape {array.shape}, not that of an embedding")
         if array.size != self._dim:
             raise EigenvoxError(f"{self.source}: {key} has {array.size} values, but {self.keys[0]} has {self._dim}")
         if not np.abs(array).max() <= np.finfo(np.float32).max:
@@ -77,7 +77,7 @@ class Embeddings:
 
 
 def read_cohort(models: str, tests: str, speakers: Path | None) -> Cohort:
-    """A key that `speakers` does not list is its own speaker."""
+    """A key that `speakers` does not list is a speaker by itself."""
     model_keys, model_vectors = read_vectors(models)
     test_keys, test_vectors = (model_keys, model_vectors) if tests == models else read_vectors(tests)
     speaker_of = read_table(speakers) if speakers else {}
@@ -116,4 +116,6 @@ def _read_npy(opened: Callable[[], IO[bytes]], where: str) -> Array:
         raise EigenvoxError(f"{where}: cannot read an array of numbers: {error}") from None
     if array.dtype.kind not in "fiu":
         raise EigenvoxError(f"{where} holds {array.dtype}, not numbers: save one vector under each utterance's key")
-    return array if array.dtype == np.float32 else array.astype(np.float64)
+    array = array if array.dtype == np.float32 else array.astype(np.float64)
+    # ESPnet saves a row for each of a few crops of the utterance. More rows than columns would be something else.
+    return array.mean(axis=0) if array.ndim == 2 and 1 < len(array) < array.shape[1] else array

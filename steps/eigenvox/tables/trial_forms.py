@@ -14,6 +14,7 @@ SPOOF = "spoof"  # ASVspoof's third label, for synthetic or replayed speech
 HEADING_ENDS = r"([_-]?(id|file|wav|path|utt|name|segment))*"
 MODEL_HEADING = re.compile(rf"(model|enroll?(ment)?|speaker|spk|ref(erence)?){HEADING_ENDS}")
 TEST_HEADING = re.compile(rf"(test|seg(ment)?|eval(uation)?|probe|trial|utt(erance)?|file){HEADING_ENDS}")
+LABEL_HEADING = re.compile(r"label|key|(is[_-]?)?(target|same)([_-]?(type|speaker))?")
 LINES_THAT_DECIDE = 9
 SEGMENT = re.compile(r"(?i)(?:.*/)?([^/]+?)(?:\.sph)?:([ab])")
 
@@ -47,7 +48,7 @@ class Form(NamedTuple):
 
 KALDI = Form("`model test target|nontarget`", 0, 1, label=2)
 UNLABELLED = Form("`model test`, as on the first line", 0, 1)
-VOXCELEB = Form("`1|0 model test`", 1, 2, label=0)
+VOXCELEB = Form("`1|0 model test`, or another label first", 1, 2, label=0)
 NIST_INDEX = Form("`model m|f segment.sph:A|B`", 0, 2, nist=True)
 NIST_KEY = Form("`model,segment,a|b,target|nontarget`", 0, 1, label=3, side=2, nist=True)
 NIST_SIDES = Form("`model segment a|b`", 0, 1, side=2, nist=True)
@@ -92,7 +93,7 @@ def _form_of(line: str) -> Form:
         form = NIST_KEY
     elif fields[1] in ("m", "f") and SEGMENT.fullmatch(fields[2]):
         form = NIST_INDEX
-    elif fields[0] in ("0", "1"):
+    elif fields[0] in LABELS:
         form = VOXCELEB
     else:
         form = NIST_SIDES if fields[2] in ("a", "b") else KALDI
@@ -106,6 +107,8 @@ def _asvspoof_label(fields: list[str]) -> int:
 def _is_header(line: str, form: Form) -> bool:
     """Whether a list's first line holds headings. A mistyped first trial must not be taken for them."""
     fields = split(line.lower(), form.delimiter)
+    if form.label == 0 and len(fields) > 2 and LABEL_HEADING.fullmatch(fields[0]):
+        return fields[0] not in LABELS or any(map(MODEL_HEADING.fullmatch, fields))  # `target` is also a label.
     if any(field in LABELS or field == SPOOF for field in fields) or len(fields) < 2:
         return False
     if form.side is not None:
