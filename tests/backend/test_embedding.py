@@ -98,6 +98,7 @@ def test_a_plda_score_is_the_likelihood_ratio(enrolled):
     ("labels", "settings", "notice", "dim"),
     [
         ([0, 1, 2] * 8, {"lda_dim": 150}, "LDA keeps 2 dimensions, not 150", 2),
+        ([0, 1, 2] * 8, {"lda_dim": -150}, "LDA keeps 2 dimensions, and cannot remove 150:", 2),
         (list(range(12)) * 3, {"lda_dim": -1}, "", 4),
         ([0] * 6 + [1] * 6 + [2] * 6 + [3, 3, 4], {"lda_dim": 4, "lda_min_examples": 6}, "LDA keeps 2", 2),
         (list(range(8)) * 2, {"lda_dim": 3, "lda_min_examples": 6, "scorer": "cosine"}, "LDA uses all speakers", 3),

@@ -182,5 +182,6 @@ def _supported_lda(classes: Classes, settings: BackendSettings, shrinkage: float
         )
         return np.eye(dim)
     if kept != asked:
-        log.notice(f"LDA keeps {kept} dimensions, not {asked}: it has {speakers} speakers in {dim} dimensions.")
+        instead = f"not {asked}" if asked > 0 else f"and cannot remove {-settings.lda_dim}"
+        log.notice(f"LDA keeps {kept} dimensions, {instead}: it has {speakers} speakers in {dim} dimensions.")
     return lda(classes, kept, shrinkage)
