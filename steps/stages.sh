@@ -1,11 +1,11 @@
 # shellcheck shell=bash
 # Defines `stage` and `each` for run.sh, and sets $exp. Source it with run.sh's options.
-# Both functions hand their line to drive.py, which runs beside the shell, and wait until it has been carried out.
+# Both functions hand their line to the driver, which runs beside the shell, and wait until it has been carried out.
 
 pipes=$(mktemp -d)
 mkfifo "$pipes/requests" "$pipes/replies"
 OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 VECLIB_MAXIMUM_THREADS=1 \
-  steps/drive.py "$@" 8<"$pipes/requests" 9>"$pipes/replies" &
+  python3 -P -m eigenvox.recipe.driver.main "$@" 8<"$pipes/requests" 9>"$pipes/replies" &
 driver=$!
 exec 8>"$pipes/requests" 9<"$pipes/replies"
 rm -r "$pipes"

@@ -11,7 +11,7 @@ Other options, such as --mem 4G, are ignored.
 
 from contract import Batch, launch
 from cores import usable_cores
-from pool import gnu_parallel, job_line, parallel_command, run_pool, single_command
+from fan_out import gnu_parallel, job_line, parallel_command, run_batch, single_command
 
 
 def run(batch: Batch) -> list[int]:
@@ -23,7 +23,7 @@ def run(batch: Batch) -> list[int]:
         command = parallel_command(parallel, slots, line)
     else:
         command = ["xargs", "-n", "1", "-P", str(slots), "bash", "-c", line.replace("{}", '"$0"')]
-    codes = run_pool(batch, command, {}, "the job's wrapper was killed, or could not start.")
+    codes = run_batch(batch, command, {}, "the job's wrapper was killed, or could not start.")
     return [index for index in batch.indices if codes.get(index) != 0]
 
 

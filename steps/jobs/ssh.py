@@ -17,7 +17,7 @@ import os
 import subprocess
 
 from contract import Batch, LaunchError, launch, positive
-from pool import gnu_parallel, job_line, parallel_command, run_pool, single_command
+from fan_out import gnu_parallel, job_line, parallel_command, run_batch, single_command
 from remote import await_logs, remote_command, take_nfs_wait
 
 SSH_DEFAULTS = ["BatchMode=yes", "ConnectTimeout=20", "ServerAliveInterval=30", "LogLevel=ERROR"]
@@ -81,7 +81,7 @@ def run(batch: Batch) -> list[int]:
         command = parallel_command(parallel, len(slots), line, *pace)
     else:
         raise LaunchError("GNU parallel was not found. To get it: apt install parallel, or brew install parallel.")
-    reported = run_pool(batch, command, words | hosts | {"EIGENVOX_REMOTE": remote_command(batch)}, WHY_LOST)
+    reported = run_batch(batch, command, words | hosts | {"EIGENVOX_REMOTE": remote_command(batch)}, WHY_LOST)
     codes = await_logs(batch, reported, nfs_wait)
     return [index for index in batch.indices if codes.get(index) != 0]
 

@@ -51,7 +51,7 @@ def _carrier(tasks: Sequence[Task], cost: Cost, directory: Path, jobs: JobSettin
             for task in tasks
         ]
         write_json(work.scratch / "steps.json", entries)
-        work.run(["run_steps.py", work.scratch / "steps.json", work / "done"], work / "done", cost)
+        work.run(["jobs/run_steps.py", work.scratch / "steps.json", work / "done"], work / "done", cost)
         deadline = time.monotonic() + jobs.output_wait  # On NFS, other directories may show their files later.
         while late := [task.directory for task in tasks if not _has_arrived(task)]:
             if time.monotonic() > deadline:

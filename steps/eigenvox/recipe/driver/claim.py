@@ -11,14 +11,14 @@ from pathlib import Path
 from typing import IO, Any
 
 from eigenvox.errors import EigenvoxError, listing
-from eigenvox.recipe.planning.outputs import KINDS, PLAN
+from eigenvox.recipe.planning.outputs import OUTPUT_KINDS, PLAN
 from eigenvox.recipe.step.stamps import RUN_FILE, STAMP, follow_move
 from eigenvox.store.files import digest, read_json, write_json
 from eigenvox.tables.text import read_lines
 
 REPORTS = ("results.json", "RESULTS.md", "report.html")
 OUR_NAMES = {
-    *(folder for _, folder in KINDS.values()),
+    *(folder for _, folder in OUTPUT_KINDS.values()),
     *REPORTS,
     PLAN,
     RUN_FILE,
@@ -37,7 +37,7 @@ def claim(exp: Path, data: Path, command: str) -> IO[str]:
     before = _earlier_run(exp)
     recordings = _recordings(data)
     now = {"command": command, "data": str(data.resolve()), "recordings": recordings}
-    has_begun = any((exp / folder).exists() for stage, folder in KINDS.values() if stage)
+    has_begun = any((exp / folder).exists() for stage, folder in OUTPUT_KINDS.values() if stage)
     if has_begun and before["data"] != now["data"] and not _alike(before["recordings"], recordings):
         raise EigenvoxError(
             f"{exp} belongs to other data, {before['data']}. For {data}, name another --exp. It was made by:\n"
@@ -47,7 +47,7 @@ def claim(exp: Path, data: Path, command: str) -> IO[str]:
     lock = _locked(exp)
     if now != before:
         write_json(exp / RUN_FILE, now)
-    for folder in {folder for _, folder in KINDS.values()}:
+    for folder in {folder for _, folder in OUTPUT_KINDS.values()}:
         for stamp in (exp / folder).glob(f"*/{STAMP}"):
             follow_move(stamp.parent)
     return lock

@@ -14,7 +14,7 @@ from eigenvox.recipe.driver.arguments import configure
 from eigenvox.recipe.driver.claim import claim, demo_data
 from eigenvox.recipe.planning.config import SYSTEM_OPTIONS, names_in_use, spelt
 from eigenvox.recipe.planning.corpus import Corpus, corpus_files
-from eigenvox.recipe.planning.outputs import KINDS, TITLES, Output
+from eigenvox.recipe.planning.outputs import OUTPUT_KINDS, STAGE_TITLES, Output
 from eigenvox.recipe.planning.plan import Plan
 from eigenvox.recipe.planning.sizing import left_open, sized
 from eigenvox.recipe.step import stamps
@@ -98,10 +98,12 @@ class Experiment:
 
     def require_stages_before(self, stage: int) -> None:
         for earlier in range(stage):
-            outputs = [output for kind, (own, _) in KINDS.items() if own == earlier for output in self.outputs(kind)]
+            outputs = [
+                output for kind, (own, _) in OUTPUT_KINDS.items() if own == earlier for output in self.outputs(kind)
+            ]
             if reasons := [reason for output in outputs for reason in self._why_stale(output)]:
                 raise EigenvoxError(
-                    f"stage {stage} cannot start: run from --stage {earlier} ({TITLES[earlier]}). "
+                    f"stage {stage} cannot start: run from --stage {earlier} ({STAGE_TITLES[earlier]}). "
                     f"What is up to date will be kept.{listing(reasons, most=5)}"
                 )
 

@@ -1,10 +1,10 @@
 """A line of run.sh, `each KIND COMMAND...`, turned into a task for each output of that kind."""
 
+import ast
 import os
 import re
 import shlex
 import subprocess
-import sys
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cache
 from pathlib import Path
@@ -89,11 +89,15 @@ def _run_logged(command: list[str], work: Workspace) -> None:
 
 @cache
 def _step_main(program: str) -> Callable[..., Task] | None:
+    """A step is marked by `def main(...) -> Task`. Loading any other script to find that out could run it."""
     path = Path(program)
-    if path.suffix != ".py" or not path.is_file() or b"run_step(main)" not in path.read_bytes():
+    try:
+        body = ast.parse(path.read_bytes()).body if path.suffix == ".py" else []
+    except (OSError, SyntaxError, ValueError):  # Running it shows the fault.
         return None
-    module = run_path(program, run_name=path.stem)
-    return module["main"] if module.get("run_step") is sys.modules[Task.__module__].run_step else None
+    marks = [node.returns for node in body if isinstance(node, ast.FunctionDef) and node.name == "main"]
+    is_step = any(mark and ast.unparse(mark) == Task.__name__ for mark in marks)
+    return run_path(program, run_name=path.stem)["main"] if is_step else None
 
 
 def _paths(name: str, output: Output, common: Mapping[str, Path]) -> list[tuple[str, Path]]:

@@ -8,19 +8,21 @@ import gc
 import os
 import shlex
 import shutil
+import sys
 import time
 from collections.abc import Iterator, Sequence
 from functools import cache
 from importlib import import_module
 from pathlib import Path
 
+from eigenvox.cli import messages
 from eigenvox.errors import EigenvoxError
 from eigenvox.options import flags, suggestion
 from eigenvox.recipe.driver import lines, scheduler
 from eigenvox.recipe.driver.bundles import bundled
 from eigenvox.recipe.driver.claim import REPORTS
 from eigenvox.recipe.driver.experiment import Experiment
-from eigenvox.recipe.planning.outputs import KINDS, PLAN, TITLES, Output
+from eigenvox.recipe.planning.outputs import OUTPUT_KINDS, PLAN, STAGE_TITLES, Output
 from eigenvox.recipe.step import logs, stamps
 from eigenvox.recipe.step.task import Task, remove_outputs
 from eigenvox.settings import JobSettings, values_of
@@ -58,19 +60,19 @@ class Driver:
         if not (self.run.stage or 0) <= number <= self.run.stop_stage:
             return False
         if self.current is None:
-            self.experiment.require_stages_before(min(number, len(TITLES)))
+            self.experiment.require_stages_before(min(number, len(STAGE_TITLES)))
         self.end_stage()
         self.current, self.started, self.has_worked = number, time.monotonic(), False
-        self.say(f"Stage {number}: {TITLES[number]}" if number < len(TITLES) else f"Stage {number}")
+        self.say(f"Stage {number}: {STAGE_TITLES[number]}" if number < len(STAGE_TITLES) else f"Stage {number}")
         if number and not self.has_estimated:
             self.has_estimated = True
             self.tell([self.experiment.estimate(number), *self.experiment.notices(self.experiment.plan)])
         return True
 
     def each(self, kind: str, words: Sequence[str]) -> None:
-        if kind not in KINDS or not words:
+        if kind not in OUTPUT_KINDS or not words:
             raise EigenvoxError(
-                f"expected `each KIND COMMAND...`, where KIND is one of {', '.join(KINDS)}{suggestion(kind, KINDS)}"
+                f"expected `each KIND COMMAND...`, where KIND is one of {', '.join(OUTPUT_KINDS)}{suggestion(kind, OUTPUT_KINDS)}"
             )
         waiting = self.experiment.outputs(kind)
         while waiting:  # A few outputs are made from others of their kind.
@@ -182,3 +184,8 @@ def _requests() -> Iterator[list[str]]:
 def _import_before_forking() -> None:
     for name in SLOW_IMPORTS:
         import_module(name)
+
+
+if __name__ == "__main__":
+    with messages("run.sh"):
+        serve(sys.argv[1:])

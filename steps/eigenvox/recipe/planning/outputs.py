@@ -15,7 +15,7 @@ from eigenvox.sizes import Cost
 from eigenvox.store.files import digest, read_json, write_json, write_text
 
 # Each stage's title, and the kinds of output that it makes, by the folder of the experiment that holds them.
-STAGES = {
+OUTPUTS_BY_STAGE = {
     "checked data": {"checked": "checked"},
     "features, phones": {
         "copies": "copies",
@@ -30,10 +30,10 @@ STAGES = {
     "scores": {"scoring": "scores speech calibration final published"},
     "results, report": {"analysis": "correlations angles model report"},
 }
-TITLES = list(STAGES)
-KINDS = {
+STAGE_TITLES = list(OUTPUTS_BY_STAGE)
+OUTPUT_KINDS = {
     kind: (stage, folder)
-    for stage, folders in enumerate(STAGES.values())
+    for stage, folders in enumerate(OUTPUTS_BY_STAGE.values())
     for folder, kinds in folders.items()
     for kind in kinds.split()
 }
@@ -78,7 +78,7 @@ class Output:
 
     @property
     def stage(self) -> int:
-        return KINDS[self.kind][0]
+        return OUTPUT_KINDS[self.kind][0]
 
     @property
     def name(self) -> str:
@@ -146,7 +146,7 @@ class Outputs(dict[str, Output]):
             if is_alias(output.directory):
                 output.directory.unlink()
             for label in dict(output.users):  # as when enroll/ and test/ hold the same audio
-                name = f"{KINDS[output.kind][1]}/{label}"
+                name = f"{OUTPUT_KINDS[output.kind][1]}/{label}"
                 if label != output.label and taken.setdefault(name, output) is output:
                     _link(exp / name, output.directory)
         if (names_now := {output.key: output.name for output in self.values()}) != before:
@@ -154,7 +154,7 @@ class Outputs(dict[str, Output]):
 
 
 def _names(output: Output) -> list[str]:
-    plain = f"{KINDS[output.kind][1]}/{output.label}"
+    plain = f"{OUTPUT_KINDS[output.kind][1]}/{output.label}"
     return [plain, *(f"{plain}-{system}" for _, system in output.users if system), f"{plain}-{output.key[:8]}"]
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from eigenvox.recipe.planning.outputs import KINDS, TITLES
+from eigenvox.recipe.planning.outputs import OUTPUT_KINDS, STAGE_TITLES
 from eigenvox.recipe.step import stamps
 from eigenvox.recipe.step.stamps import Stamp
 
@@ -29,11 +29,11 @@ def _name(directory: Path) -> str:
 
 
 def _stages(found: list[Stamp]) -> Iterator[dict[str, Any]]:
-    for number, name in enumerate(TITLES):
+    for number, name in enumerate(STAGE_TITLES):
         if own := [
             stamp
             for stamp in found
-            if "period" in stamp and stamp["planned"] and KINDS[stamp["planned"]["kind"]][0] == number
+            if "period" in stamp and stamp["planned"] and OUTPUT_KINDS[stamp["planned"]["kind"]][0] == number
         ]:
             yield {
                 "stage": number,

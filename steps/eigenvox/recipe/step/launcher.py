@@ -1,11 +1,12 @@
 """Starts jobs through Kaldi's $cmd contract, and assumes nothing of the launcher beyond it."""
 
+import bootstrap
+
 import math
 import os
 import re
 import shlex
 import subprocess
-import sys
 from collections.abc import Sequence
 from contextlib import redirect_stderr, redirect_stdout
 from importlib import import_module
@@ -18,7 +19,8 @@ from eigenvox.settings import JobSettings
 from eigenvox.sizes import GIB, MIB, Cost, amount
 
 JOB = "\0"  # stands for the job's number in a word: no path can hold it
-STEPS = Path(os.path.relpath(Path(sys.argv[0]).absolute().parent.parent / "steps"))
+# The library may be installed apart from the recipe, but bootstrap.py always lies in its steps/ or local/.
+STEPS = Path(os.path.relpath(Path(bootstrap.__file__).absolute().parent.parent / "steps"))
 LOCAL_LAUNCHERS = ("run.py", "run.pl")
 MEMORY_OPTION = re.compile(r"^--mem|(mem\w*|ram_free)=")  # Kaldi's and Slurm's, or a GridEngine resource
 ONE_THREAD = [f"{name}=1" for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")]

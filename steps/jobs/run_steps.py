@@ -1,8 +1,6 @@
 #!/usr/bin/env python3
 """Run several small steps in turn within one job. On a grid, run.sh launches this in place of each step's own jobs."""
 
-import bootstrap
-
 import shlex
 from pathlib import Path
 from typing import Annotated

@@ -76,7 +76,7 @@ def _kill_scheduler(scheduler: int) -> None:
         pass
 
 
-def run_pool(batch: Batch, command: list[str], variables: dict[str, str], why_lost: str) -> dict[int, int]:
+def run_batch(batch: Batch, command: list[str], variables: dict[str, str], why_lost: str) -> dict[int, int]:
     """Feed the indices to `command`, a line each, and return the status of each job that reported one."""
     batch.clear_logs()
     signal.pthread_sigmask(signal.SIG_BLOCK, stop_signals())
