@@ -3,6 +3,7 @@
 import os
 import subprocess
 
+import numpy as np
 import pytest
 
 import grid
@@ -11,7 +12,7 @@ from eigenvox.recipe.step.launcher import Launcher, bash_word
 from eigenvox.recipe.step.workspace import Workspace
 from eigenvox.settings import JobSettings
 from eigenvox.sizes import GIB, Cost, Shape, fa_iteration
-from recipes import assert_close
+from recipes import Tiny, assert_close
 from support import ROOT
 
 
@@ -84,9 +85,36 @@ def test_small_steps_share_one_launch_on_a_grid(reference, tmp_path):
     two = reference.at(tmp_path / "exp").extended("system other num_ceps=12")
     with grid.kaldi_like() as (cmd, env):
         two.run("--cmd", cmd, env=env)
-        assert len(grid.launches(cmd)) == 11  # one for each line of run.sh that has work
+        assert len(grid.launches(cmd)) == 12  # two for stage 0, and one for each other line of run.sh that has work
     assert_close(two.scores(), reference.scores())
     assert two.run("--stop-stage", 6).count("up to date") == 7
+
+
+def test_stage_0_sizes_its_own_jobs_on_a_grid(tmp_path):
+    (tmp_path / "data/train").mkdir(parents=True)
+    (tmp_path / "data/train/wav.scp").write_text("".join(f"u{n} cat {n}.wav |\n" for n in range(120_000)))
+    cmd = own_launcher(tmp_path, f'echo "$*" >{tmp_path}/call; exit 1')
+    Tiny(tmp_path / "data", tmp_path / "exp").refusal("--cmd", cmd)
+    _, memory, jobs, *_ = (tmp_path / "call").read_text().split()
+    assert int(memory.removesuffix("M")) > 500 and jobs == "JOB=1:32"
+
+
+def test_a_bundle_that_ends_after_its_run_was_stopped_blocks_no_later_run(tiny, tmp_path):
+    stopped = own_launcher(tmp_path, 'steps/jobs/run.py "$@"; exit 1')
+    tiny.refusal("--stage", 2, "--num-gauss", 4, "--cmd", stopped)
+    assert list(tiny.exp.glob("plan/bundles/*/done"))
+    working = own_launcher(tmp_path, 'exec steps/jobs/run.py "$@"')
+    tiny.run("--stage", 2, "--stop-stage", 2, "--num-gauss", 6, "--cmd", working, "--output-wait", 1)
+    assert len(np.load(tiny.exp / "ubm/pooled/final.npz")["weights"]) == 6
+
+
+@pytest.mark.parametrize(("option", "threads"), [("", 1), ("--num-threads 3 --num-threads 2", 2)])
+def test_a_job_gets_the_blas_threads_of_cmd(tmp_path, option, threads):
+    with grid.kaldi_like() as (kaldi_like, _):
+        for cmd in (ROOT / "steps/jobs/run.py", kaldi_like):
+            launcher, log = Launcher(JobSettings(cmd=f"{cmd} {option}")), tmp_path / "job.log"
+            assert launcher.launch(["printenv", "OPENBLAS_NUM_THREADS"], "", [(range(1, 2), str(log))], GIB)[0]
+            assert str(threads) in log.read_text().splitlines()
 
 
 def test_kaldis_launchers_keep_the_users_memory_and_resume_scattered_jobs_under_any_name(reference, tmp_path):

@@ -7,13 +7,13 @@ from pathlib import Path
 from eigenvox.recipe.step import stamps
 from eigenvox.recipe.step.launcher import SHORTEST_GRID_JOB
 from eigenvox.recipe.step.task import Task
-from eigenvox.recipe.step.workspace import JobFailed, Workspace
+from eigenvox.recipe.step.workspace import JobFailed, Workspace, listed
 from eigenvox.settings import JobSettings
 from eigenvox.sizes import Cost
 from eigenvox.store.files import digest, write_json
 
-# The phone loop is installed from the submitting host, and the others launch no job.
-NEVER_BUNDLED = ("phones", "imported", "published", "model")
+# Only the step can size the checks, the phone loop is installed from the submitting host, and the others launch no job.
+NEVER_BUNDLED = ("checked", "phones", "imported", "published", "model")
 
 Due = list[tuple[Task, Cost]]
 
@@ -32,7 +32,7 @@ def bundled(due: Due, directory: Path, jobs: JobSettings) -> Due:
             bundles.append([(task, cost)])
     return [
         *large,
-        *((_carrier([task for task, _ in own], _cost(own), directory, jobs), _cost(own)) for own in bundles),
+        *((_carrier([task for task, _ in due], _cost(due), directory, jobs), _cost(due)) for due in bundles),
     ]
 
 
@@ -51,6 +51,7 @@ def _carrier(tasks: Sequence[Task], cost: Cost, directory: Path, jobs: JobSettin
             for task in tasks
         ]
         write_json(work.scratch / "steps.json", entries)
+        (work / "done").unlink(missing_ok=True)  # An earlier job may have ended after its run was stopped.
         work.run(["jobs/run_steps.py", work.scratch / "steps.json", work / "done"], work / "done", cost)
         deadline = time.monotonic() + jobs.output_wait  # On NFS, other directories may show their files later.
         while late := [task.directory for task in tasks if not _has_arrived(task)]:
@@ -63,5 +64,5 @@ def _carrier(tasks: Sequence[Task], cost: Cost, directory: Path, jobs: JobSettin
 
 
 def _has_arrived(task: Task) -> bool:
-    stamp = stamps.read_stamp(task.directory)
+    stamp = stamps.read_stamp(task.directory) if stamps.STAMP in listed(task.directory) else {}
     return stamp.get("request") == task.request and stamps.is_whole(task.directory, stamp)

@@ -23,7 +23,8 @@ JOB = "\0"  # stands for the job's number in a word: no path can hold it
 STEPS = Path(os.path.relpath(Path(bootstrap.__file__).absolute().parent.parent / "steps"))
 LOCAL_LAUNCHERS = ("run.py", "run.pl")
 MEMORY_OPTION = re.compile(r"^--mem|(mem\w*|ram_free)=")  # Kaldi's and Slurm's, or a GridEngine resource
-ONE_THREAD = [f"{name}=1" for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")]
+THREADS_OPTION = re.compile(r" --num-threads[= ]([1-9]\d*)")
+THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 SHORTEST_LOCAL_JOB, SHORTEST_GRID_JOB = 2.5, 30  # seconds: a shorter one does not pay for its start
 GRID_JOBS = 32
 FILE_BYTES_A_SECOND = 200 * MIB
@@ -35,7 +36,8 @@ class Launcher:
         self.settings = settings
         self.words = shlex.split(settings.cmd or os.environ.get("cmd") or str(STEPS / "jobs/run.py"))  # noqa: SIM112
         self.local = Path(self.words[0]).name in LOCAL_LAUNCHERS
-        self.cores = usable_cores()
+        self.threads = int([1, *THREADS_OPTION.findall(" ".join(self.words))][-1])
+        self.cores = max(1, usable_cores() // self.threads)  # in units of one job's threads
         self.memory = settings.memory * GIB or (_free_memory() if self.local else math.inf)
         # A lone job of the plain local launcher gains nothing from a process of its own.
         self.runs_lone_jobs_here = len(self.words) == 1 and Path(self.words[0]).name == "run.py"
@@ -56,7 +58,7 @@ class Launcher:
         name = "JOB"
         while name in " ".join([*command, output, *(log_path for _, log_path in arrays)]):
             name += "N"
-        words = [word.replace(JOB, name) for word in _job_words(command, output)]
+        words = [word.replace(JOB, name) for word in self._job_words(command, output)]
         asked = any(map(MEMORY_OPTION.search, self.words[1:]))
         options = [] if asked else ["--mem", f"{math.ceil(memory / MIB)}M"]
         if self.local:
@@ -79,7 +81,7 @@ class Launcher:
             redirect_stderr(stream),
         ):
             place, path_sh = bash_word(str(Path.cwd())), bash_word(str(STEPS.parent.absolute() / "path.sh"))
-            print(f"# cd {place} && . {path_sh} && ( {' '.join(_job_words(command, output))} )")
+            print(f"# cd {place} && . {path_sh} && ( {' '.join(self._job_words(command, output))} )")
             try:
                 cli.call(import_module(program.stem).main, command[1:], program.name)
             except (EigenvoxError, OSError, MemoryError) as error:
@@ -101,6 +103,11 @@ class Launcher:
                 "Lower --num-gauss, --ivector-dim or --jfa-rank, cut long recordings, or state more with --memory."
             )
 
+    def _job_words(self, command: Sequence[str], output: str) -> list[str]:
+        """Kaldi's launchers reserve cores for --num-threads, but do not tell BLAS."""
+        threads = [f"{name}={self.threads}" for name in THREAD_VARIABLES]
+        return ["env", *threads, *map(bash_word, [f"{cli.SKIP_IF}={output}", *command])]
+
 
 def bash_word(word: str) -> str:
     """Quote a word for bash without using a space, since run.pl puts any word with one in double quotes.
@@ -115,10 +122,6 @@ def bash_word(word: str) -> str:
         return f"$'{escaped.decode()}'"
 
     return JOB.join(map(quoted, word.split(JOB))) or "''"
-
-
-def _job_words(command: Sequence[str], output: str) -> list[str]:
-    return ["env", *ONE_THREAD, *map(bash_word, [f"{cli.SKIP_IF}={output}", *command])]
 
 
 def _wait_for(lines: list[list[str]]) -> list[tuple[int, str]]:

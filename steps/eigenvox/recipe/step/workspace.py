@@ -166,10 +166,13 @@ def _of_job(word: object, job: int) -> str:
     return str(word).replace(JOB, str(job))
 
 
-def _absent(outputs: Mapping[int, Path]) -> list[int]:
+def listed(directory: Path) -> set[str]:
     """Listing a directory makes NFS look again, where asking for one file may be answered from its cache."""
-    directory = next(iter(outputs.values())).parent
-    present = set(os.listdir(directory)) if directory.is_dir() else set()  # noqa: PTH208
+    return set(os.listdir(directory)) if directory.is_dir() else set()  # noqa: PTH208
+
+
+def _absent(outputs: Mapping[int, Path]) -> list[int]:
+    present = listed(next(iter(outputs.values())).parent)
     return [job for job, path in outputs.items() if path.name not in present]
 
 
