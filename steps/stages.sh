@@ -32,7 +32,7 @@ finish() {
 }
 
 stage() {
-  ask stage "$1"
+  ask stage "$@"
   [ "$reply" = yes ]
 }
 

@@ -78,6 +78,20 @@ def test_plain_lines_run_in_their_turn_and_a_mistyped_name_is_caught(tiny, tmp_p
     assert "has no @feature; did you mean features?" in said
 
 
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("if stage 5.5; then :; fi", "expected `stage N` with a whole number, found `stage 5.5`"),
+        ("stage", "expected `stage N`"),
+        ("each", "expected `each KIND COMMAND...`"),
+        ("each ivectors @options", "`each ivectors` needs a program"),
+        ("each ubm @list", "@list stands for nothing"),
+    ],
+)
+def test_a_malformed_line_is_a_clear_error(tiny, tmp_path, line, message):
+    assert message in refusal(edited_recipe(tmp_path / "recipe", "# A diagonal UBM", f"{line}\n#"), *tiny.words())
+
+
 def test_every_command_in_the_run_log_runs_by_hand(reference, tmp_path):
     again = reference.at(tmp_path / "exp")
     again.run()

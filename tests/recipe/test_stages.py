@@ -35,6 +35,10 @@ def processes_of(exp):
     return subprocess.run(["pgrep", "-f", str(exp)], capture_output=True, text=True).stdout.split()
 
 
+def children_of(process):
+    return list(map(int, subprocess.run(["pgrep", "-P", str(process)], capture_output=True).stdout.split()))
+
+
 def test_scores_follow_the_trials_and_beat_chance(reference):
     trials = [line.split()[:2] for line in (reference.data / "trials").read_text().splitlines()]
     assert [line.split()[:2] for line in reference.text().splitlines()] == trials
@@ -119,8 +123,7 @@ def test_twenty_kills_change_no_score(reference, tmp_path):
         time.sleep(lots.uniform(0, 0.3) * (1 + kills[stage]))
         with suppress(ProcessLookupError):
             # Every other time only the driver dies, and its jobs outlive it.
-            children = subprocess.run(["pgrep", "-P", str(process.pid)], capture_output=True).stdout.split()
-            for target in [-process.pid] if sum(kills) % 2 else [process.pid, *map(int, children)]:
+            for target in [-process.pid] if sum(kills) % 2 else [process.pid, *children_of(process.pid)]:
                 os.kill(target, signal.SIGKILL)
         process.wait()
         process.stdout.close()
@@ -173,6 +176,21 @@ def test_ctrl_c_leaves_no_job_running(stuck):
     assert "Traceback" not in process.communicate()[0]
     assert process.returncode != 0
     wait_until(lambda: not processes_of(tiny.exp), 10)
+
+
+def test_the_jobs_of_a_killed_step_stop(stuck):
+    tiny, process = stuck
+    (driver,) = children_of(process.pid)
+    (worker,) = children_of(driver)
+    os.kill(worker, signal.SIGKILL)
+    wait_until(lambda: not processes_of(tiny.exp), 10)
+    assert "its step was killed" in process.communicate()[0]
+
+
+def test_a_progress_line_names_its_step(stuck):
+    lines = iter(stuck[1].stdout)
+    assert next(lines).startswith("Stage 0")
+    assert next(lines).startswith("  check_corpus.py: 0% after")
 
 
 def test_a_large_corpus_stores_no_statistics_but_for_its_subspaces(reference, tiny):

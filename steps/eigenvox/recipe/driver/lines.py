@@ -37,6 +37,8 @@ def expand(words: Sequence[str], output: Output, common: Mapping[str, Path], job
             paths = _paths(name, output, common)
             versions = [f"{start}{text}{label}{_as_word(path)}{rest}" for start in versions for label, path in paths]
         expanded += [version + pieces[-1] for version in versions]
+        if not expanded:
+            raise EigenvoxError(f"`each {output.kind}` needs a program to run, and {word} stands for nothing")
     return expanded
 
 
@@ -105,7 +107,7 @@ def _paths(name: str, output: Output, common: Mapping[str, Path]) -> list[tuple[
         return [("", common[name])]
     known = [output.kind, *output.inputs]
     if name not in known:
-        names = ", ".join(f"@{own}" for own in [*known, *common])
+        names = ", ".join(f"@{other}" for other in [*known, *common])
         raise EigenvoxError(f"`each {output.kind}` has no @{name}{suggestion(name, known) or '.'} It has {names}.")
     return output.paths(name)
 

@@ -55,8 +55,11 @@ class Driver:
         self.current: int | None = None  # the stage that is running
         self.started, self.has_worked, self.has_estimated = 0.0, False, False
 
-    def stage(self, number: int) -> bool:
+    def stage(self, word: str) -> bool:
         """Whether to run this stage."""
+        if not word.isdecimal():
+            raise EigenvoxError(f"expected `stage N` with a whole number, found `stage {word}`")
+        number = int(word)
         if not (self.run.stage or 0) <= number <= self.run.stop_stage:
             return False
         if self.current is None:
@@ -69,11 +72,14 @@ class Driver:
             self.tell([self.experiment.estimate(number), *self.experiment.notices(self.experiment.plan)])
         return True
 
-    def each(self, kind: str, words: Sequence[str]) -> None:
-        if kind not in OUTPUT_KINDS or not words:
+    def each(self, kind: str = "", *words: str) -> None:
+        if kind not in OUTPUT_KINDS:
+            hint = suggestion(kind, OUTPUT_KINDS)
             raise EigenvoxError(
-                f"expected `each KIND COMMAND...`, where KIND is one of {', '.join(OUTPUT_KINDS)}{suggestion(kind, OUTPUT_KINDS)}"
+                f"expected `each KIND COMMAND...`, where KIND is one of {', '.join(OUTPUT_KINDS)}{hint}"
             )
+        if not words or words[0] == lines.OPTIONS:
+            raise EigenvoxError(f"`each {kind}` needs a program to run, before any of its arguments")
         waiting = self.experiment.outputs(kind)
         while waiting:  # A few outputs are made from others of their kind.
             ready = [output for output in waiting if not any(needed in waiting for needed in output.needs)]
@@ -97,14 +103,14 @@ class Driver:
                 lines.run_program(command)
         self.made |= tasks.keys()
         if due := [(task, output.cost) for task, output in tasks.values() if not task.is_done(self.run.share)]:
-            self.perform(due)
+            self.perform(due, Path(words[0]).name)
         for directory, (_, output) in tasks.items():
             if not output.for_calibration:
                 self.tell(
                     stamps.notices(directory, stamps.read_stamp(directory)), f"{os.path.relpath(directory, self.exp)}: "
                 )
 
-    def perform(self, due: list[tuple[Task, Cost]]) -> None:
+    def perform(self, due: list[tuple[Task, Cost]], step: str) -> None:
         self.has_worked = True
         _import_before_forking()
         for task, _ in due:
@@ -112,7 +118,13 @@ class Driver:
         if not self.experiment.launcher.local and not self.run.nj:
             due = bundled(due, self.exp / PLAN / "bundles", self.run)
         try:
-            scheduler.perform(due, self.experiment.launcher, REQUESTS, self.say, self.experiment.lock)
+            scheduler.perform(
+                due,
+                self.experiment.launcher,
+                REQUESTS,
+                lambda progress: self.say(f"  {step}: {progress}"),
+                self.experiment.lock,
+            )
         finally:
             shutil.rmtree(self.common["scratch"], ignore_errors=True)
             report = self.exp / "analysis/report"  # It must never describe other scores than those beside it.
@@ -159,9 +171,9 @@ def serve(options: Sequence[str]) -> None:
     for request, *words in _requests():
         answer = b"yes\0"
         if request == "stage":
-            answer = answer if driver.stage(int(words[0])) else b"no\0"
+            answer = answer if driver.stage(" ".join(words)) else b"no\0"
         elif request == "each":
-            driver.each(words[0], words[1:])
+            driver.each(*words)
         elif request == "environment":
             os.environ.update(word.partition("=")[::2] for word in words)
         else:

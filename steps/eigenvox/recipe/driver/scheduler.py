@@ -56,10 +56,8 @@ def perform(
         while waiting or running:
             for worker in list(waiting):
                 together = [worker, *running.values()]
-                fits = (
-                    sum(own.cores for own in together) <= cores
-                    and sum(own.memory for own in together) <= launcher.memory
-                )
+                fits_cores = sum(other.cores for other in together) <= cores
+                fits = fits_cores and sum(other.memory for other in together) <= launcher.memory
                 if fits or not running:
                     waiting.remove(worker)
                     running[_start(worker, list(running))] = worker
@@ -75,11 +73,8 @@ def perform(
                 done += running[line].seconds
                 faults += _finish(running.pop(line))
             if (now := time.monotonic()) > due:
-                say(
-                    _progress(
-                        (done + sum(own.seconds * own.progress for own in running.values())) / total, now - started
-                    )
-                )
+                share = (done + sum(worker.seconds * worker.progress for worker in running.values())) / total
+                say(_progress(share, now - started))
                 due = now + max(PROGRESS_SECONDS, (now - started) / 20)
     finally:
         for line in running:
@@ -146,6 +141,9 @@ def _report(line: socket.socket, work: Workspace) -> None:
 def _finish(worker: Worker) -> list[str]:
     """A fault in the data waits for the line's other tasks, so that one run names them all."""
     status = os.waitstatus_to_exitcode(os.waitpid(worker.process, 0)[1])
+    if status:  # A worker that was killed could not stop its jobs.
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(worker.process, signal.SIGTERM)
     said = worker.received.partition(b"\xff")[2].decode(errors="replace")
     if status == -signal.SIGKILL:
         raise EigenvoxError(f"{worker.task.directory}: its step was killed, probably for want of memory")
@@ -156,4 +154,4 @@ def _finish(worker: Worker) -> list[str]:
 
 def _progress(share: float, elapsed: float) -> str:
     left = f", about {clock(elapsed * (1 - share) / share)} left" if share > 0.01 else ""
-    return f"  {share:.0%} after {clock(elapsed)}{left}"
+    return f"{share:.0%} after {clock(elapsed)}{left}"
