@@ -3,7 +3,7 @@
 import os
 import re
 import shlex
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 
 ARCHIVE_OFFSET = re.compile(r":\d+(\[.*\])?$")
 REDIRECTED_OUTPUT = re.compile(r"\s\d?>>?\s*[\w./-]+")  # such as a log, which changes whenever the command runs
@@ -39,8 +39,15 @@ def _words(command: str) -> list[str]:
 
 def file_states(sources: Iterable[str]) -> list[tuple[int, int] | None]:
     """The size and modification time of the files that the values of an scp name: paths, commands or archive:offset."""
-    files = {ARCHIVE_OFFSET.sub("", file) for source in set(sources) for file in named_files(source)}
-    return list(map(_stat, sorted(files)))
+    files = {file for source in set(sources) for file in named_files(source)}
+    return list(map(_stat, sorted({archive_of(file) or file for file in files})))
+
+
+def archive_of(source: str, known: Container[str] = ()) -> str:
+    """The archive that `archive:offset[range]` names. Empty for any other value, such as a file `call-10:30:00`."""
+    offset = ARCHIVE_OFFSET.search(source, max(0, source.rfind("/")))
+    archive = source[: offset.start()] if offset else ""
+    return archive if not archive or archive in known or not _stat(source) else ""
 
 
 def _stat(file: str) -> tuple[int, int] | None:

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from eigenvox.store.files import atomic, digest, file_digest, read_json, write_json
-from eigenvox.tables.sources import ARCHIVE_OFFSET, file_states, named_files
+from eigenvox.tables.sources import archive_of, file_states, named_files
 
 STAMP = "stamp.json"
 RUN_FILE = "run.json"  # marks an experiment directory
@@ -145,15 +145,16 @@ def _content(path: Path, version: tuple[int, int, int]) -> str:
 @cache
 def _table(scp: Path, version: tuple[int, int, int]) -> tuple[str, list[str]]:
     """A digest of the lines without their archives' paths, and the files that the lines name."""
-    files: dict[str, int] = {}
+    archives: dict[str, int] = {}
+    files: list[str] = []
     lines = scp.read_text(encoding="utf-8-sig", errors="replace").splitlines()
     for row, line in enumerate(lines):
         key, _, source = line.strip().replace("\t", " ", 1).partition(" ")
-        if offset := ARCHIVE_OFFSET.search(source, max(0, source.rfind("/"))):
-            lines[row] = f"{key} {files.setdefault(source[: offset.start()].strip(), len(files))}{offset[0]}"
+        if archive := archive_of(source := source.strip(), archives):
+            lines[row] = f"{key} {archives.setdefault(archive, len(archives))}{source[len(archive) :]}"
         elif source:
-            files |= dict.fromkeys(named_files(source.strip()), 0)
-    return digest("\n".join(lines)), list(files)
+            files += named_files(source)
+    return digest("\n".join(lines)), [*archives, *files]
 
 
 def _sample(path: Path) -> int:
