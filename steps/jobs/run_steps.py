@@ -20,7 +20,7 @@ def main(
         task = step_task([*shlex.split(entry["command"]), f"--cmd={shlex.quote(str(STEPS / 'jobs/run.py'))}", "--nj=1"])
         assert task
         task.command, task.planned, task.redo_other_code = entry["command"], entry["planned"], entry["redo_other_code"]
-        if not task.is_done():
+        if not task.settle():
             task.perform(task.workspace())
     write_text(done, "")
 

@@ -14,7 +14,7 @@ from eigenvox.recipe.driver.arguments import configure
 from eigenvox.recipe.driver.claim import claim, demo_data
 from eigenvox.recipe.planning.config import SYSTEM_OPTIONS, names_in_use, spelt
 from eigenvox.recipe.planning.corpus import Corpus, corpus_files
-from eigenvox.recipe.planning.outputs import OUTPUT_KINDS, STAGE_TITLES, Output
+from eigenvox.recipe.planning.outputs import STAGE_TITLES, Output
 from eigenvox.recipe.planning.plan import Plan
 from eigenvox.recipe.planning.sizing import left_open, sized
 from eigenvox.recipe.step import stamps
@@ -40,12 +40,13 @@ class Experiment:
         self.systems = self.config.systems
         if self.model:  # Only the caller may name code to run.
             extractor = self.config.base.extractor
-            self.systems = {name: replace(own, extractor=extractor) for name, own in self.model.settings.items()}
+            self.systems = {name: replace(system, extractor=extractor) for name, system in self.model.settings.items()}
         self.lock = claim(self.exp, self.data, self.command)
         self.checked = [self._checked("data", self.data), *([self._checked("dev", run.dev)] if run.dev else [])]
 
     def outputs(self, kind: str) -> list[Output]:
-        return self.checked if kind == "checked" else [own for own in self.plan.outputs.values() if own.kind == kind]
+        outputs = self.checked if kind == "checked" else self.plan.outputs.values()
+        return [output for output in outputs if output.kind == kind]
 
     @cached_property
     def plan(self) -> Plan:
@@ -53,7 +54,7 @@ class Experiment:
             Corpus(output.directory, "dev_" if output.label == "dev" else "", output.inputs["data"])
             for output in self.checked
         ]
-        systems = {name: own if self.model else sized(own, corpora) for name, own in self.systems.items()}
+        systems = {name: asked if self.model else sized(asked, corpora) for name, asked in self.systems.items()}
         plan = Plan(self.run, systems, list(systems) if self.model else self.config.final, corpora, self.model)
         in_use = names_in_use(systems.values())
         base = {name: value for name, value in spelt(self.config.base).items() if name in in_use}
@@ -64,8 +65,8 @@ class Experiment:
             "command": self.command,
             "settings": settings,
             "systems": {
-                name: {key: value for key, value in spelt(own).items() if base.get(key, value) != value}
-                for name, own in systems.items()
+                name: {key: value for key, value in spelt(system).items() if base.get(key, value) != value}
+                for name, system in systems.items()
             },
             "data": plan.corpus.summary["parts"],
             "notices": self.notices(plan),
@@ -85,7 +86,7 @@ class Experiment:
         sizing = [f"Chosen from the data: {' '.join(dict.fromkeys(chosen))}"] if chosen else []
         planned = [
             *plan.notices,
-            *(text for own in plan.outputs.values() if not own.for_calibration for text in own.notices),
+            *(text for output in plan.outputs.values() if not output.for_calibration for text in output.notices),
         ]
         return list(
             dict.fromkeys([*self.notes, *plan.corpus.summary["notices"], *self.config.notices, *sizing, *planned])
@@ -98,10 +99,8 @@ class Experiment:
 
     def require_stages_before(self, stage: int) -> None:
         for earlier in range(stage):
-            outputs = [
-                output for kind, (own, _) in OUTPUT_KINDS.items() if own == earlier for output in self.outputs(kind)
-            ]
-            if reasons := [reason for output in outputs for reason in self._why_stale(output)]:
+            outputs = self.plan.outputs.values() if earlier else self.checked
+            if reasons := [why for output in outputs if output.stage == earlier for why in self._why_stale(output)]:
                 raise EigenvoxError(
                     f"stage {stage} cannot start: run from --stage {earlier} ({STAGE_TITLES[earlier]}). "
                     f"What is up to date will be kept.{listing(reasons, most=5)}"
@@ -111,10 +110,10 @@ class Experiment:
         """Say what the rest of the run needs, and refuse now what would fail hours later."""
         due: dict[Output, None] = {}
         for output in self.plan.outputs.values():
-            planned = stamps.read_stamp(output.directory).get("planned") or {}
-            if planned.get("options") != output.planned["options"] or any(needed in due for needed in output.needs):
+            stamp = stamps.read_stamp(output.directory)
+            if not stamp or stamps.changed_options(stamp, output.planned["options"]) or due.keys() & output.needs:
                 due[output] = None
-        costs = {own.name: own.cost for own in due if stage <= own.stage <= self.run.stop_stage}
+        costs = {output.name: output.cost for output in due if stage <= output.stage <= self.run.stop_stage}
         if not costs:
             return ""
         largest = max(costs, key=lambda name: costs[name].memory)
@@ -132,8 +131,8 @@ class Experiment:
     def _checked(self, label: str, data: Path) -> Output:
         trains = label == "data" and not self.model
         parts = PARTS if trains else PARTS[1:]
-        maps = {own.phone_map for own in self.systems.values() if trains and system_for(own).uses_phones}
-        listed_by = [own.embeddings for own in self.systems.values() if not system_for(own).hears_audio]
+        maps = {system.phone_map for system in self.systems.values() if trains and system_for(system).uses_phones}
+        listed_by = [system.embeddings for system in self.systems.values() if not system_for(system).hears_audio]
         embeddings = listed_by[0] if len(listed_by) == len(self.systems) else ""
         options: dict[str, object] = {
             "embeddings": embeddings,
@@ -157,28 +156,12 @@ class Experiment:
             yield f"{output.name} has not been made"
         for directory in [output.directory, *output.directory.parent.glob(f"{output.directory.name}?*")]:
             stamp = stamps.read_stamp(directory)
-            planned = stamp.get("planned") or output.planned
-            if not stamp or (directory != output.directory and not _feeds(directory, stamp, output)):
-                continue
-            if changes := _changes(planned["options"], output.planned["options"]):
-                yield f"{output.name} is out of date: {changes}"
-            elif not stamps.is_whole(directory, stamp):
-                yield f"{output.name} is unfinished, or some of it has been deleted"
-            elif output.stage and (changed := stamps.changed_inputs(directory, stamp)):
-                yield f"{output.name} is out of date: {changed[0]} has changed"
+            is_its = stamp and (directory == output.directory or _feeds(directory, stamp, output))
+            if is_its and (reason := stamps.why_stale(directory, stamp, output.planned["options"])):
+                yield f"{output.name} {reason}"
 
 
 def _feeds(directory: Path, stamp: stamps.Stamp, output: Output) -> bool:
     return (stamp["planned"] or {}).get("name") == output.name and directory.resolve() in stamps.lineage(
         [output.directory]
-    )
-
-
-def _changes(before: dict[str, str], now: dict[str, str]) -> str:
-    return "; ".join(
-        f"its {name[1:]} changed"
-        if name.startswith("#")
-        else f"--{name.replace('_', '-')} was {before.get(name, 'not given')} and is now {value}"
-        for name, value in now.items()
-        if before.get(name) != value
     )

@@ -24,7 +24,8 @@ from eigenvox.recipe.driver.claim import REPORTS
 from eigenvox.recipe.driver.experiment import Experiment
 from eigenvox.recipe.planning.outputs import OUTPUT_KINDS, PLAN, STAGE_TITLES, Output
 from eigenvox.recipe.step import logs, stamps
-from eigenvox.recipe.step.task import Task, remove_outputs
+from eigenvox.recipe.step.ownership import remove_outputs
+from eigenvox.recipe.step.task import Task
 from eigenvox.settings import JobSettings, values_of
 from eigenvox.sizes import Cost
 
@@ -74,10 +75,8 @@ class Driver:
 
     def each(self, kind: str = "", *words: str) -> None:
         if kind not in OUTPUT_KINDS:
-            hint = suggestion(kind, OUTPUT_KINDS)
-            raise EigenvoxError(
-                f"expected `each KIND COMMAND...`, where KIND is one of {', '.join(OUTPUT_KINDS)}{hint}"
-            )
+            kinds = ", ".join(OUTPUT_KINDS) + suggestion(kind, OUTPUT_KINDS)
+            raise EigenvoxError(f"expected `each KIND COMMAND...`, where KIND is one of {kinds}")
         if not words or words[0] == lines.OPTIONS:
             raise EigenvoxError(f"`each {kind}` needs a program to run, before any of its arguments")
         waiting = self.experiment.outputs(kind)
@@ -102,7 +101,7 @@ class Driver:
                 self.record(shlex.join(command))
                 lines.run_program(command)
         self.made |= tasks.keys()
-        if due := [(task, output.cost) for task, output in tasks.values() if not task.is_done(self.run.share)]:
+        if due := [(task, output.cost) for task, output in tasks.values() if not task.settle(self.run.share)]:
             self.perform(due, Path(words[0]).name)
         for directory, (_, output) in tasks.items():
             if not output.for_calibration:

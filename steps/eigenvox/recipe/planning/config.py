@@ -92,8 +92,8 @@ class Config:
         files = (
             () if "method" in self.typed else self.origins.get((name, "method")) or self.origins.get(("", "method"), ())
         )
-        own = {key: value for key, value in self.values.items() if self.origins["", key][-1] in files}
-        settings = from_texts(SystemSettings, self.values | KINDS[method].defaults | own | line | self.typed)
+        in_its_files = {key: value for key, value in self.values.items() if self.origins["", key][-1] in files}
+        settings = from_texts(SystemSettings, self.values | KINDS[method].defaults | in_its_files | line | self.typed)
         if method == "extractor" and not settings.extractor:
             raise EigenvoxError(f"the system {name} has method=extractor, so it needs extractor=FILE.py")
         return settings
@@ -120,8 +120,8 @@ def names_in_use(systems: Iterable[SystemSettings]) -> set[str]:
     """The settings that matter to at least one of these systems."""
     return {
         name
-        for own in systems
-        for name in values_of(own, DesignSettings, ScoreSettings, *KINDS[own.method].setting_groups)
+        for system in systems
+        for name in values_of(system, DesignSettings, ScoreSettings, *KINDS[system.method].setting_groups)
     }
 
 

@@ -1,16 +1,13 @@
 """The directories that an experiment needs. Equal ones are merged, and each gets a readable name."""
 
-import shutil
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from eigenvox import log
 from eigenvox.options import spell
-from eigenvox.recipe.step.stamps import edited_outputs, read_stamp
-from eigenvox.recipe.step.task import is_alias, is_empty, remove_outputs, set_aside
+from eigenvox.recipe.step.ownership import is_alias, replace_by_link
 from eigenvox.sizes import Cost
 from eigenvox.store.files import digest, read_json, write_json, write_text
 
@@ -110,9 +107,9 @@ class Output:
     def _values(self, name: str) -> Iterator[tuple[str, Any]]:
         value = self.inputs[name]
         if isinstance(value, dict):
-            yield from ((f"{label}=", own) for label, own in value.items())
+            yield from ((f"{label}=", item) for label, item in value.items())
         else:
-            yield from (("", own) for own in (value if isinstance(value, list) else [value]) if own is not None)
+            yield from (("", item) for item in (value if isinstance(value, list) else [value]) if item is not None)
 
     def _path(self, name: str, value: Any) -> Path:
         if isinstance(value, Text):
@@ -137,7 +134,7 @@ class Outputs(dict[str, Output]):
         before: dict[str, str] = read_json(record) if record.exists() else {}
         taken: dict[str, Output] = {}
         choices = {output: _names(output) for output in self.values()}
-        for output in sorted(choices, key=lambda own: (before.get(own.key) not in choices[own], bool(own.users[0][1]))):
+        for output in sorted(choices, key=lambda one: (before.get(one.key) not in choices[one], bool(one.users[0][1]))):
             names = sorted(choices[output], key=lambda name: name != before.get(output.key))
             name = next(name for name in names if name not in taken)
             taken[name], output.directory = output, exp / name
@@ -148,7 +145,7 @@ class Outputs(dict[str, Output]):
             for label in dict(output.users):  # as when enroll/ and test/ hold the same audio
                 name = f"{OUTPUT_KINDS[output.kind][1]}/{label}"
                 if label != output.label and taken.setdefault(name, output) is output:
-                    _link(exp / name, output.directory)
+                    replace_by_link(exp / name, output.directory.name)
         if (names_now := {output.key: output.name for output in self.values()}) != before:
             write_json(record, names_now)
 
@@ -156,23 +153,6 @@ class Outputs(dict[str, Output]):
 def _names(output: Output) -> list[str]:
     plain = f"{OUTPUT_KINDS[output.kind][1]}/{output.label}"
     return [plain, *(f"{plain}-{system}" for _, system in output.users if system), f"{plain}-{output.key[:8]}"]
-
-
-def _link(link: Path, target: Path) -> None:
-    if link.is_symlink() and link.readlink() == Path(target.name):
-        return
-    if link.is_symlink():
-        link.unlink()
-    elif link.exists():  # An earlier run needed a directory of its own here.
-        stamp = read_stamp(link)
-        if stamp and not stamp["by_hand"] and not edited_outputs(link, stamp):
-            remove_outputs(link)
-        if is_empty(link):
-            shutil.rmtree(link)
-        else:
-            log.info(set_aside(link))
-    link.parent.mkdir(exist_ok=True)
-    link.symlink_to(target.name)
 
 
 def _identity(value: Any) -> str:

@@ -37,8 +37,8 @@ def state(path: Path, within: Path | None = None) -> str | None:
     if path.suffix != ".scp":
         return _content(path, version)
     text, files = _table(path, version)
-    own = f"{os.path.realpath(within)}/" if within else ""
-    states = file_states(file for file in files if file.startswith(own))
+    prefix = f"{os.path.realpath(within)}/" if within else ""
+    states = file_states(file for file in files if file.startswith(prefix))
     return None if within and None in states else digest([text, states])
 
 
@@ -57,6 +57,28 @@ def is_whole(directory: Path, stamp: Stamp) -> bool:
     return "outputs" in stamp and all(state(locate(directory, name), directory) for name in stamp["outputs"])
 
 
+def changed_options(stamp: Stamp, options: dict[str, str]) -> str:
+    """How the options that the plan gives a directory differ from those that it had when it was stamped."""
+    before = (stamp.get("planned") or {}).get("options", options)
+    return "; ".join(
+        f"its {name[1:]} changed"
+        if name.startswith("#")
+        else f"--{name.replace('_', '-')} was {before.get(name, 'not given')} and is now {value}"
+        for name, value in options.items()
+        if before.get(name) != value
+    )
+
+
+def why_stale(directory: Path, stamp: Stamp, options: dict[str, str]) -> str:
+    """Empty if the directory is up to date, as far as its stamp and the plan can tell without its step."""
+    if changes := changed_options(stamp, options):
+        return f"is out of date: {changes}"
+    if not is_whole(directory, stamp):
+        return "is unfinished, or some of it has been deleted"
+    changed = [] if "#data" in options else changed_inputs(directory, stamp)  # A corpus may have moved.
+    return f"is out of date: {changed[0]} has changed" if changed else ""
+
+
 def table_bytes(path: Path) -> int:
     """The size of a file or, for an scp, of the archives that it names."""
     files = _table(path, _version(path))[1] if path.suffix == ".scp" else [str(path)]
@@ -72,6 +94,12 @@ def name_of(path: Path, directory: Path) -> str:
 def locate(directory: Path, name: str) -> Path:
     """The file that a stamp in this directory calls `name`."""
     return Path(os.path.normpath(os.path.join(os.path.realpath(directory), name)))
+
+
+def matching(directory: Path, names: Iterable[str]) -> list[Path]:
+    """The outputs that exist, of these names or patterns."""
+    found = (sorted(directory.resolve().glob(name)) if "*" in name else [locate(directory, name)] for name in names)
+    return [path for paths in found for path in paths if path.exists() and path.name not in (STAMP, "log")]
 
 
 def lineage(directories: Iterable[Path], ends: Iterable[str] = ()) -> dict[Path, Stamp]:

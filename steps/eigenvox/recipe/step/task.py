@@ -6,14 +6,12 @@ Such a step's `main` only describes its work, as a `Task`. The same task runs fr
 import json
 import os
 import shlex
-import shutil
 import signal
 import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property, wraps
-from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +20,8 @@ from eigenvox import cli, log
 from eigenvox.errors import EigenvoxError
 from eigenvox.recipe.step import logs, stamps
 from eigenvox.recipe.step.launcher import STEPS, Launcher
-from eigenvox.recipe.step.stamps import RUN_FILE, STAMP, Stamp, locate, read_stamp, state
+from eigenvox.recipe.step.ownership import is_shared, is_untouched, remove_outputs, replace_by_link, set_aside
+from eigenvox.recipe.step.stamps import STAMP, Stamp, read_stamp, state
 from eigenvox.recipe.step.workspace import Workspace
 from eigenvox.settings import JobSettings
 from eigenvox.store.files import digest, file_digest, write_json
@@ -64,35 +63,30 @@ class Task:
         """Equal for two tasks that would make the same output, wherever their files lie."""
         return digest([self.step, self.settings, self.makes, list(self.inputs.values())])
 
-    def is_done(self, share: Path | None = None) -> bool:
-        """`share` is another experiment. Where it has the same output, a link to that will do."""
-        assert self.request
+    def is_done(self) -> bool:
+        """Whether the directory holds what this task would make, or what a person has put in its place."""
+        stamp = read_stamp(self.directory)
+        if self._matches(stamp, self.directory):
+            return stamps.is_whole(self.directory, stamp)
+        # What was made by hand stands until its own inputs change, or the conf's settings for it do.
+        if self.planned and stamp.get("by_hand"):
+            return not stamps.why_stale(self.directory, stamp, self.planned["options"])
+        return False
+
+    def settle(self, share: Path | None = None) -> bool:
+        """Make do without working, if that is possible, and say whether it was. `share` is another experiment."""
         stamp = read_stamp(self.directory)
         if self.planned and not stamp and self._is_inside and (self.directory / self.makes[0]).exists():
             # The user has put an output here, from wherever.
             self._stamp(self._opening() | {"by_hand": True, "command": "", "request": ""})
             stamp = read_stamp(self.directory)
-        if stamps.is_whole(self.directory, stamp) and (self._matches(self.directory, stamp) or self._accepts(stamp)):
-            now = {"planned": self.planned or stamp["planned"]}
-            now |= {"inputs": self.inputs} if stamp["request"] == self.request else {}
-            if stamp | now != stamp and not _is_shared(self.directory):
-                write_json(self.directory / STAMP, stamp | now)
-            return True
-        for other in sorted((share / self.directory.parent.name).glob("*")) if share and self._is_inside else ():
-            theirs = read_stamp(other)
-            if (
-                self._matches(other, theirs)
-                and stamps.is_whole(other, theirs)
-                and not stamps.edited_outputs(other, theirs)
-            ):
-                for notice in self._make_room():
-                    log.info(notice)
-                if is_empty(self.directory) and not self.directory.is_symlink():
-                    shutil.rmtree(self.directory, ignore_errors=True)
-                    self.directory.parent.mkdir(exist_ok=True)
-                    self.directory.symlink_to(os.path.relpath(other.resolve(), self.directory.parent.resolve()))
-                    return True
-        return False
+        if not self.is_done():
+            return bool(share and self._link_into(share))
+        now = {"planned": self.planned or stamp["planned"]}
+        now |= {"inputs": self.inputs} if stamp["request"] == self.request else {}
+        if stamp | now != stamp and not is_shared(self.directory):
+            write_json(self.directory / STAMP, stamp | now)
+        return True
 
     def perform(self, work: Workspace) -> None:
         """Goes on from the last finished job, if an earlier attempt at the same request stopped part of the way."""
@@ -121,16 +115,20 @@ class Task:
         """Some steps publish their outputs elsewhere in the experiment, and keep only their record in the directory."""
         return not any(name.startswith("..") for name in self.makes)
 
-    def _matches(self, directory: Path, stamp: Stamp) -> bool:
+    def _matches(self, stamp: Stamp, directory: Path) -> bool:
         if stamp.get("request") != self.request:
             return False
         return stamp["code"] == code() or not self.redo_other_code or bool(stamps.edited_outputs(directory, stamp))
 
-    def _accepts(self, stamp: Stamp) -> bool:
-        """What was made by hand stands until its own inputs change, or the conf's settings for it do."""
-        if not (self.planned and stamp["by_hand"]) or stamps.changed_inputs(self.directory, stamp):
+    def _link_into(self, share: Path) -> bool:
+        if not self._is_inside or (self.directory.is_symlink() and not is_shared(self.directory)):
             return False
-        return (stamp["planned"] or self.planned)["options"] == self.planned["options"]
+        for other in sorted((share / self.directory.parent.name).glob("*")):
+            stamp = read_stamp(other)
+            if self._matches(stamp, other) and stamps.is_whole(other, stamp) and is_untouched(other, stamp):
+                replace_by_link(self.directory, os.path.relpath(other.resolve(), self.directory.parent.resolve()))
+                return True
+        return False
 
     def _opening(self) -> Stamp:
         return {
@@ -147,16 +145,14 @@ class Task:
         }
 
     def _stamp(self, stamp: Stamp) -> None:
-        paths = [
-            path for name in self.makes for path in _matching(self.directory, name) if path.name not in (STAMP, "log")
-        ]
+        paths = stamps.matching(self.directory, self.makes)
         outputs = {stamps.name_of(path, self.directory): state(path, self.directory) for path in paths}
         write_json(self.directory / STAMP, stamp | {"outputs": outputs, "times": stamps.archive_times(self.directory)})
 
     def _make_room(self) -> list[str]:
         """Delete what a step made here, and move aside what a person did. Gives a notice of each move."""
         directory, stamp = self.directory, read_stamp(self.directory)
-        if _is_shared(directory):
+        if is_shared(directory):
             directory.unlink()
             return []
         if not stamp and directory.exists() and (not directory.is_dir() or any(directory.glob("[!.]*"))):
@@ -170,46 +166,8 @@ class Task:
             return [notice]
         same_method = (stamp.get("settings"), stamp.get("code")) == (self._opening()["settings"], code())
         remove_outputs(directory, keep_pieces=self.reuses_pieces and same_method and stamp["request"] != self.request)
-        foreign = [path for name in self.makes if "*" not in name for path in _matching(directory, name)]
+        foreign = stamps.matching(directory, [name for name in self.makes if "*" not in name])
         return [set_aside(path) for path in foreign if path.is_file()]
-
-
-def remove_outputs(directory: Path, keep_pieces: bool = False) -> None:
-    """Delete what a step made. Its stamp stays, and so does any file that was edited or added since."""
-    if not (stamp := read_stamp(directory)):
-        return
-    edited = stamps.edited_outputs(directory, stamp)
-    names = stamp["outputs"] if "outputs" in stamp else [name for name in stamp["makes"] if not name.startswith("..")]
-    for path in (path for name in names for path in _matching(directory, name)):
-        if path.is_file() and path not in edited and path.name != STAMP:
-            path.unlink()
-    for folder in [directory / "log", *([] if keep_pieces else directory.glob("split*-*"))]:
-        shutil.rmtree(folder, ignore_errors=True)
-
-
-def is_empty(directory: Path) -> bool:
-    return all(path.name == STAMP for path in directory.glob("*"))
-
-
-def is_alias(path: Path) -> bool:
-    """Whether this is a second name for the directory beside it, as when enroll/ and test/ hold the same audio."""
-    return path.is_symlink() and len(path.readlink().parts) == 1
-
-
-def _is_shared(path: Path) -> bool:
-    """Whether this links into another experiment, as --share does. A link to a roomier disk is written through."""
-    return (
-        path.is_symlink()
-        and not is_alias(path)
-        and ((path.resolve().parent.parent / RUN_FILE).exists() or not path.exists())
-    )
-
-
-def set_aside(path: Path) -> str:
-    names = (path.with_name(f"{path.name}.kept{number}") for number in count(1))
-    kept = path.rename(next(name for name in names if not name.exists()))
-    stamps.follow_move(kept)
-    return f"{path.name} had to be made again. The version that was edited or made by hand is now {kept}."
 
 
 def table_in(path: Path, name: str) -> Path:
@@ -231,7 +189,7 @@ def run_step(main: Callable[..., Task]) -> None:
         signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that its jobs are stopped too
         task = main(*arguments, **options)
         task.step, task.command = Path(sys.argv[0]).name, shlex.join(sys.argv)
-        if task.is_done():
+        if task.settle():
             log.info(f"{task.directory} is up to date. Delete it to have it made again.")
         else:
             task.perform(task.workspace())
@@ -239,8 +197,3 @@ def run_step(main: Callable[..., Task]) -> None:
             log.info(notice)
 
     cli.run(by_hand)
-
-
-def _matching(directory: Path, name: str) -> list[Path]:
-    paths = directory.resolve().glob(name) if "*" in name else [locate(directory, name)]
-    return sorted(path for path in paths if path.exists())
