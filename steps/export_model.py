@@ -7,7 +7,6 @@ Enrolments may depend on a model that is there already, so it moves to EXP/earli
 import bootstrap
 
 import tempfile
-import time
 from pathlib import Path
 from typing import Annotated
 
@@ -15,13 +14,14 @@ from eigenvox.errors import EigenvoxError
 from eigenvox.options import Range, labelled
 from eigenvox.recipe.planning.corpus import Corpus
 from eigenvox.recipe.step import stamps
+from eigenvox.recipe.step.ownership import retire_model
 from eigenvox.recipe.step.reproduction import why_not_reproduced
 from eigenvox.recipe.step.task import Task, run_step, table_in
 from eigenvox.recipe.step.workspace import Workspace
 from eigenvox.service.trained import TrainedModel
 from eigenvox.settings import FINAL, JobSettings
-from eigenvox.store.files import copy_file, digest, read_json
-from eigenvox.store.manifest import CALIBRATION, EARLIER_MODELS, MANIFEST, MODEL, SPEAKERS, VECTORS, Manifest, checksum
+from eigenvox.store.files import copy_file, digest, read_json, write_text
+from eigenvox.store.manifest import CALIBRATION, MODEL, SPEAKERS, VECTORS, Manifest, checksum
 from eigenvox.systems import KINDS
 from eigenvox.tables.archives import provenance, read_arrays, write_arrays
 
@@ -40,7 +40,7 @@ def main(
     jobs: JobSettings,
 ) -> Task:
     parts, model, scores = labelled(part), exp / "model", exp / "scores" / FINAL
-    weights = calibration and table_in(calibration, CALIBRATION)
+    weights, record = calibration and table_in(calibration, CALIBRATION), out / "fingerprint"
 
     def build(work: Workspace) -> None:
         corpus, systems = Corpus(checked), read_json(settings)
@@ -48,24 +48,25 @@ def main(
             fresh = Path(scratch, "model")
             write_model(fresh, systems, parts, weights, input_of(corpus, systems))
             reason = why_not_reproduced(TrainedModel(fresh, extractor), corpus, scores, published, systems, channel)
-            if not reason and is_same(fresh, model):
-                return
-            if model.exists():
-                work.notices.append(f"The model that was in {model} is now {keep(model)}. Its enrolments work there.")
-            if reason:
-                work.notices.append(
-                    f"No model is published, because it would not give {scores} from the audio: {reason}."
-                )
-            else:
-                fresh.rename(model)
+            wanted = "" if reason else fingerprint(fresh)
+            if fingerprint(model) != wanted:
+                work.notices += retire_model(model)
+                if wanted:
+                    fresh.rename(model)
+        write_text(record, wanted)
+        if reason:
+            work.notices.append(f"No model is published, because it would not give {scores} from the audio: {reason}.")
+
+    def is_intact() -> bool:
+        return record.exists() and record.read_text() == fingerprint(model)
 
     files = [file for directory in dict.fromkeys(parts.values()) for file in part_files(directory)]
-    options = {"roles": list(parts), "channel": channel}
-    return Task(out, [settings, scores, weights, *files], [stamps.name_of(model, out)], options, build, jobs)
+    makes, options = [stamps.name_of(model, out), record.name], {"roles": list(parts), "channel": channel}
+    return Task(out, [settings, scores, weights, *files], makes, options, build, jobs, is_intact=is_intact)
 
 
 def input_of(corpus: Corpus, systems: dict[str, dict[str, str]]) -> str:
-    tables = [own["embeddings"] for own in systems.values() if not KINDS[own["method"]].hears_audio]
+    tables = [system["embeddings"] for system in systems.values() if not KINDS[system["method"]].hears_audio]
     return tables[0] if tables else "audio" if corpus.parts["test"].has("wav.scp") else "feats.scp"
 
 
@@ -91,28 +92,19 @@ def write_model(
             with write_arrays(f"ark:{model / folder / VECTORS}", provenance(f"scp:{file}")) as write:
                 for key, vector in read_arrays(f"scp:{file}"):
                     write(key, vector)
-    settings = {name: own | {"test_seconds": "0"} for name, own in systems.items()}
+    settings = {name: system | {"test_seconds": "0"} for name, system in systems.items()}
     identity = digest([settings, layout, sorted(map(checksum, model.glob("*/*")))])
     if weights:
         copy_file(weights, model / CALIBRATION)
     Manifest(identity, source, bool(weights), list(systems), settings, layout).write(model)
 
 
-def is_same(fresh: Path, model: Path) -> bool:
+def fingerprint(model: Path) -> str:
+    """The same for two whole copies of one model, and empty where there is none."""
     try:
-        return Manifest.read(model) == Manifest.read(fresh)
+        return digest(vars(Manifest.read(model))) if model.exists() else ""
     except EigenvoxError:
-        return False
-
-
-def keep(model: Path) -> Path:
-    """Under the time at which it was published."""
-    published = (model / MANIFEST if (model / MANIFEST).exists() else model).stat().st_mtime
-    kept = model.parent / EARLIER_MODELS / time.strftime("%Y-%m-%d_%H.%M.%S", time.localtime(published))
-    kept.parent.mkdir(exist_ok=True)
-    while kept.exists():
-        kept = kept.with_name(f"{kept.name}+")
-    return model.rename(kept)
+        return "damaged"
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ from eigenvox import Verifier
 from eigenvox.models.gmm import Gmm
 from eigenvox.store.models import load_model
 from eigenvox.tables.archives import read_arrays, write_arrays
+from eigenvox.tables.text import read_table
 from recipes import snapshot, verified_and_scored
 from support import ROOT, refusal, run
 
@@ -67,6 +68,13 @@ def test_an_option_added_in_run_sh_counts_and_no_model_claims_its_scores(referen
     )
     run(script, *tiny.words("--stage", 3))
     assert tiny.text() != reference.text()
+    assert "it scores the trial" in tiny.notices() and not (tiny.exp / "model").exists()
+
+
+def test_no_model_claims_the_scores_of_features_that_only_long_audio_shows_to_be_cut(reference, tiny, tmp_path):
+    frames = sorted(map(int, read_table(reference.exp / "features/test/utt2num_frames").values()))
+    cut = f"make_features.py @options --max-seconds={frames[-8] / 100}"
+    run(edited_recipe(tmp_path / "recipe", "make_features.py @options", cut), *tiny.words())
     assert "it scores the trial" in tiny.notices() and not (tiny.exp / "model").exists()
 
 

@@ -38,6 +38,25 @@ def test_a_published_model_outlives_retraining_with_the_users_files(reference, t
         Verifier(tiny.exp / "model").verify(enrolment, tiny.table("test/wav.scp").popitem()[1])
 
 
+def test_the_model_is_always_that_of_the_final_scores(reference, tiny):
+    model, earlier = tiny.exp / "model", tiny.exp / "earlier_models"
+    assert str(earlier) in tiny.run("--ivector-dim", 9, "--stop-stage", 6) and not model.exists()
+    (first,) = earlier.iterdir()
+    assert (first / "model.json").read_text() == (reference.exp / "model/model.json").read_text()
+    tiny.run("--ivector-dim", 9)
+    right = (model / "model.json").read_text()
+    assert right != (first / "model.json").read_text()
+
+    shutil.copytree(first, model, dirs_exist_ok=True)
+    tiny.run("--ivector-dim", 9)
+    assert (model / "model.json").read_text() == right and len(tiny.names("earlier_models")) == 2
+
+    shutil.rmtree(model)
+    model.mkdir()
+    tiny.run("--ivector-dim", 9)
+    assert (model / "model.json").read_text() == right and len(tiny.names("earlier_models")) == 2
+
+
 @pytest.mark.parametrize(
     "name", ["trials", "scores/final", "RESULTS.md", "run.json", "model/x", "features/train/feats.scp"]
 )

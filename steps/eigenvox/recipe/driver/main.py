@@ -24,7 +24,7 @@ from eigenvox.recipe.driver.claim import REPORTS
 from eigenvox.recipe.driver.experiment import Experiment
 from eigenvox.recipe.planning.outputs import OUTPUT_KINDS, PLAN, STAGE_TITLES, Output
 from eigenvox.recipe.step import logs, stamps
-from eigenvox.recipe.step.ownership import remove_outputs
+from eigenvox.recipe.step.ownership import remove_outputs, retire_model
 from eigenvox.recipe.step.task import Task
 from eigenvox.settings import JobSettings, values_of
 from eigenvox.sizes import Cost
@@ -126,9 +126,7 @@ class Driver:
             )
         finally:
             shutil.rmtree(self.common["scratch"], ignore_errors=True)
-            report = self.exp / "analysis/report"  # It must never describe other scores than those beside it.
-            stamp = stamps.read_stamp(report)
-            if stamp and any(path.parent.name == "scores" for path in stamps.changed_inputs(report, stamp)):
+            if _has_other_scores(report := self.exp / "analysis/report"):
                 remove_outputs(report)
 
     def end_stage(self) -> None:
@@ -139,6 +137,10 @@ class Driver:
 
     def end(self) -> None:
         self.end_stage()
+        model = self.exp / "model"  # It stays in service while the run lasts, since stage 7 may find it unchanged.
+        is_in_use = self.run.model and self.run.model.resolve() == model.resolve()
+        if _has_other_scores(self.exp / "analysis/model") and not is_in_use:
+            self.tell(retire_model(model))
         if (report := self.exp / "analysis/report") in self.made:
             made = ", ".join(str(self.exp / name) for name in (*REPORTS, "model") if (self.exp / name).exists())
             self.say(
@@ -178,6 +180,12 @@ def serve(options: Sequence[str]) -> None:
         else:
             driver.end()
         os.write(REPLIES, answer)
+
+
+def _has_other_scores(directory: Path) -> bool:
+    """Whether the report or the model, whose record this is, was made for other scores than those beside it."""
+    stamp = stamps.read_stamp(directory)
+    return bool(stamp) and any(path.parent.name == "scores" for path in stamps.changed_inputs(directory, stamp))
 
 
 def _requests() -> Iterator[list[str]]:

@@ -1,12 +1,14 @@
 """Whose an output is: a step's, a person's or another experiment's. Only a step's is ever deleted."""
 
 import shutil
+import time
 from itertools import count
 from pathlib import Path
 
 from eigenvox import log
 from eigenvox.recipe.step import stamps
 from eigenvox.recipe.step.stamps import RUN_FILE, STAMP, Stamp, read_stamp
+from eigenvox.store.manifest import EARLIER_MODELS, MANIFEST
 
 
 def is_untouched(directory: Path, stamp: Stamp) -> bool:
@@ -44,6 +46,20 @@ def set_aside(path: Path) -> str:
     kept = path.rename(next(name for name in names if not name.exists()))
     stamps.follow_move(kept)
     return f"{path.name} had to be made again. The version that was edited or made by hand is now {kept}."
+
+
+def retire_model(model: Path) -> list[str]:
+    """Enrolments may depend on a model, so it is kept under the time at which it was published. Gives a notice."""
+    if model.is_dir() and not model.is_symlink() and not any(model.iterdir()):
+        model.rmdir()
+    if not model.exists():
+        return []
+    published = (model / MANIFEST if (model / MANIFEST).exists() else model).stat().st_mtime
+    kept = model.parent / EARLIER_MODELS / time.strftime("%Y-%m-%d_%H.%M.%S", time.localtime(published))
+    kept.parent.mkdir(exist_ok=True)
+    while kept.exists():
+        kept = kept.with_name(f"{kept.name}+")
+    return [f"The model that was in {model} is now {model.rename(kept)}. Its enrolments work there."]
 
 
 def replace_by_link(path: Path, target: str) -> None:

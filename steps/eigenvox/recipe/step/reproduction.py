@@ -1,7 +1,6 @@
 """Whether a model directory gives an experiment's scores from its audio, as `eigenvox verify` would."""
 
 from functools import cache, partial
-from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -15,9 +14,8 @@ from eigenvox.service.trained import Recording, TrainedModel
 from eigenvox.settings import POOLED
 from eigenvox.store.manifest import CALIBRATION, MODEL, SPEAKERS
 from eigenvox.tables.segments import parse_segment
-from eigenvox.tables.text import read_lines
+from eigenvox.tables.trials import read_scores, read_trials
 
-LINES_READ, TESTS_TRIED = 2000, 3
 TOLERANCE = 0.01  # of the scores' standard deviation
 
 
@@ -36,30 +34,27 @@ def why_not_reproduced(
     if is_cut or model.manifest.input != "audio" or enroll.has("speech.ctm") or test.has("speech.ctm"):
         return ""  # The recipe was told to hear these trials otherwise than a model does.
 
-    rows = [line.split() for _, line in islice(read_lines(scores), LINES_READ)]
-    trials = [(name, key, float(score)) for name, key, score in rows if float(score) != REJECT_SCORE]
-    if not trials:
+    trials = read_trials(corpus.directory / "trials")
+    wanted = read_scores(scores, trials)
+    if not (has_speech := wanted != REJECT_SCORE).any():
         return ""
-    name = min(
-        {name for name, _, _ in trials}, key=lambda name: (sum(enroll.weights(corpus.models[name]).values()), name)
-    )
-    wanted = dict(
-        sorted(((key, score) for own, key, score in trials if own == name), key=lambda pair: test.seconds[pair[0]])[
-            :TESTS_TRIED
-        ]
-    )
-    try:
+    # A step that cuts or pads its input shows only at one end of the range of lengths.
+    longest = np.array([max(enroll.weights(corpus.models[name]).values()) for name in trials.models], np.float32)
+    enrolled = longest[trials.model_index]
+    tested = np.array([test.seconds[key] for key in trials.tests], np.float32)[trials.test_index]
+    extremes = (enrolled, tested, -enrolled - tested)
+    spread = wanted[has_speech].std()
+    for row in sorted({int(np.where(has_speech, lengths, -np.inf).argmax()) for lengths in extremes}):
+        name, key = trials.models[trials.model_index[row]], trials.tests[trials.test_index[row]]
         gender = enroll.gender_of.get(name, POOLED)
-        enrolled = model.pool([_hear(model, enroll, key, gender, channel) for key in corpus.models[name]], gender)
-        tests = [_hear(model, test, key, gender, channel) for key in wanted]
-        given = dict(zip(wanted, model.judge(model.enroll([enrolled], gender), tests, gender).scores[0], strict=True))
-    except (EigenvoxError, ValueError) as error:  # as when a changed pipeline gives its parts other dimensions
-        return f"its parts do not fit together ({error})"
-    worst = max(wanted, key=lambda key: abs(given[key] - wanted[key]))
-    if abs(given[worst] - wanted[worst]) > TOLERANCE * np.std([score for _, _, score in trials]) + 1e-3 * abs(
-        wanted[worst]
-    ):
-        return f"it scores the trial `{name} {worst}` as {given[worst]:.4g}, not {wanted[worst]:.4g}"
+        try:
+            speaker = model.pool([_hear(model, enroll, one, gender, channel) for one in corpus.models[name]], gender)
+            heard = _hear(model, test, key, gender, channel)
+            given = model.judge(model.enroll([speaker], gender), [heard], gender).scores[0][0]
+        except (EigenvoxError, ValueError) as error:  # as when a changed pipeline gives its parts other dimensions
+            return f"its parts do not fit together ({error})"
+        if abs(given - wanted[row]) > TOLERANCE * spread + 1e-3 * abs(wanted[row]):
+            return f"it scores the trial `{name} {key}` as {given:.4g}, not {wanted[row]:.4g}"
     return ""
 
 

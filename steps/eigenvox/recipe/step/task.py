@@ -39,6 +39,7 @@ class Task:
     jobs: JobSettings = field(default_factory=JobSettings)
     may_read: Sequence[Path] = ()  # inputs that need not exist
     reuses_pieces: bool = False  # When only inputs have changed, `build` picks from its earlier jobs' outputs.
+    is_intact: Callable[[], bool] = lambda: True  # for an output that is never accepted once it has been changed
 
     # Whoever runs the task fills these in.
     step: str = ""
@@ -67,10 +68,10 @@ class Task:
         """Whether the directory holds what this task would make, or what a person has put in its place."""
         stamp = read_stamp(self.directory)
         if self._matches(stamp, self.directory):
-            return stamps.is_whole(self.directory, stamp)
+            return stamps.is_whole(self.directory, stamp) and self.is_intact()
         # What was made by hand stands until its own inputs change, or the conf's settings for it do.
         if self.planned and stamp.get("by_hand"):
-            return not stamps.why_stale(self.directory, stamp, self.planned["options"])
+            return not stamps.why_stale(self.directory, stamp, self.planned["options"]) and self.is_intact()
         return False
 
     def settle(self, share: Path | None = None) -> bool:
