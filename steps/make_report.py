@@ -67,7 +67,7 @@ def main(
 
     makes = [*(stamps.name_of(exp / name, out) for name in REPORTS), "run.json"]
     options = {"record": digest(record), "words": words, "names": [path.name for path in scores]}
-    may_read = [*optional.values(), *sorted(checked.glob("conditions/*"))]
+    may_read = [*(path for path in optional.values() if not path.is_dir()), *sorted(checked.glob("conditions/*"))]
     return Task(out, [checked / "trials", *scores, *tables], makes, options, build, jobs, may_read)
 
 

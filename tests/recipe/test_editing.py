@@ -78,6 +78,33 @@ def test_no_model_claims_the_scores_of_features_that_only_long_audio_shows_to_be
     assert "it scores the trial" in tiny.notices() and not (tiny.exp / "model").exists()
 
 
+def test_an_edited_step_of_ones_own_runs_again(tiny, tmp_path):
+    step = shutil.copy(ROOT / "steps/make_stats.py", tmp_path / "my_stats.py")
+    script = edited_recipe(tmp_path / "recipe", "steps/make_stats.py", str(step))
+    words = tiny.words("--stage", 3, "--stop-stage", 3)
+    assert ["up to date" in run(script, *words).stdout for _ in range(2)] == [False, True]
+    step.write_text(step.read_text().replace("only(frame_counts(scp), utterances)", "{min(frame_counts(scp)): 1}"))
+    run(script, *words)
+    assert len(read_table(tiny.exp / "stats/train/stats.scp")) == 1
+
+
+def test_a_line_runs_again_when_a_directory_that_it_names_changes(tiny, tmp_path):
+    (tmp_path / "lists/deep").mkdir(parents=True)
+    added = f"each ubm cp -R {tmp_path}/lists/. @ubm-lists\n#"
+    script, words = edited_recipe(tmp_path / "recipe", "# A diagonal UBM", added), tiny.words("--stage", 2)
+    for text in ("first", "the second"):
+        (tmp_path / "lists/deep/list").write_text(text)
+        run(script, *words, "--stop-stage", 2)
+        assert (tiny.exp / "ubm/pooled-lists/deep/list").read_text() == text
+    assert "up to date" in run(script, *words, "--stop-stage", 2).stdout
+
+
+def test_old_features_do_not_stand_in_for_a_mistyped_output(reference, tiny, tmp_path):
+    script = edited_recipe(tmp_path / "recipe", "@data @features\n", "@data @features-raw\n")
+    assert "no line has made @features" in refusal(script, *tiny.words("--num-ceps", 12))
+    assert tiny.results() == reference.results()
+
+
 def test_plain_lines_run_in_their_turn_and_a_mistyped_name_is_caught(tiny, tmp_path):
     added = 'export SIZE=11\n  each ubm sh -c \'echo "$SIZE $0" >"$1"\' @ubm @exp/seen\n'
     added += '  cp "$exp/seen" "$exp/copy"\n  each ubm true @feature\n  # A diagonal UBM'

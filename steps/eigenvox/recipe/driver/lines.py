@@ -6,7 +6,7 @@ import re
 import shlex
 import subprocess
 from collections.abc import Callable, Collection, Mapping, Sequence
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from runpy import run_path
 
@@ -15,6 +15,7 @@ from eigenvox.errors import EigenvoxError
 from eigenvox.options import flags, suggestion
 from eigenvox.recipe.planning.outputs import Output
 from eigenvox.recipe.step import stamps
+from eigenvox.recipe.step.launcher import STEPS
 from eigenvox.recipe.step.task import Task
 from eigenvox.recipe.step.workspace import JobFailed, Workspace
 
@@ -48,7 +49,7 @@ def step_task(command: list[str]) -> Task | None:
     if not main:
         return None
     task = cli.call(main, command[1:], Path(command[0]).name)
-    task.step = Path(command[0]).name
+    task.step, task.folder = Path(command[0]).name, Path(command[0]).parent
     return task
 
 
@@ -57,22 +58,23 @@ def program_task(
 ) -> Task | None:
     """Treat any other program as a step if its last word names a directory of its own: @KIND, or @KIND-something.
 
-    It reads the files that its line names, and the outputs in the directories that the line names.
+    It reads the files and directories that its line names, and its code is that of local/.
     """
     *earlier, last = (
         [Path(f"{path}{rest}") for name, rest in PLACEHOLDER.findall(word) for _, path in _paths(name, output, common)]
         for word in words
         if word != OPTIONS
     )
-    own = [path for path in [*last[:1], *(last[0].parents if last else ())] if path.parent == output.directory.parent]
+    enclosing = [last[0], *last[0].parents] if last else []
+    directory = next((path for path in enclosing if path.parent == output.directory.parent), None)
     named = [path for paths in earlier for path in paths]
-    if not own or own[0] in made or any(path.is_relative_to(own[0]) for path in named):
+    if not directory or directory in made or any(path.is_relative_to(directory) for path in named):
         return None
-    named += [Path(word.partition("=")[2] or word) for word in words if os.path.isfile(word.partition("=")[2] or word)]  # noqa: PTH113
-    reads = [file for path in named for file in _files(path)]
-    return Task(
-        own[0], reads, ["*"], {"line": list(words), **output.options}, lambda work: _run_logged(command, work), step=""
-    )
+    spelt = [Path(text) for word in words if os.path.exists(text := word.partition("=")[2] or word)]  # noqa: PTH110
+    # A word such as `.` or `/` is no input.
+    spelt = [path for path in spelt if not directory.resolve().is_relative_to(path.resolve())]
+    reads, settings = [*(file for path in named for file in _files(path)), *spelt], {"line": words, **output.options}
+    return Task(directory, reads, ["*"], settings, partial(_run_logged, command), folder=STEPS.parent / "local")
 
 
 def run_program(command: list[str], log: int | None = None) -> None:
@@ -120,4 +122,4 @@ def _files(path: Path) -> list[Path]:
     if not path.is_dir():
         return [path]
     names = stamps.read_stamp(path).get("outputs")
-    return [stamps.locate(path, name) for name in names] if names else sorted(filter(Path.is_file, path.iterdir()))
+    return [stamps.locate(path, name) for name in names] if names else sorted(path.iterdir())

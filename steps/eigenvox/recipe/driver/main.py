@@ -24,7 +24,7 @@ from eigenvox.recipe.driver.claim import REPORTS
 from eigenvox.recipe.driver.experiment import Experiment
 from eigenvox.recipe.planning.outputs import OUTPUT_KINDS, PLAN, STAGE_TITLES, Output
 from eigenvox.recipe.step import logs, stamps
-from eigenvox.recipe.step.ownership import remove_outputs, retire_model
+from eigenvox.recipe.step.ownership import is_untouched, remove_outputs, retire_model
 from eigenvox.recipe.step.task import Task
 from eigenvox.settings import JobSettings, values_of
 from eigenvox.sizes import Cost
@@ -88,6 +88,7 @@ class Driver:
     def make(self, outputs: list[Output], words: Sequence[str]) -> None:
         tasks = {}
         for output in outputs:
+            self.require_lines_for(output.needs)
             command = lines.expand(words, output, self.common, self.job_options)
             task = lines.step_task(command) or lines.program_task(words, command, output, self.common, self.made)
             if task:
@@ -107,6 +108,16 @@ class Driver:
             if not output.for_calibration:
                 self.tell(
                     stamps.notices(directory, stamps.read_stamp(directory)), f"{os.path.relpath(directory, self.exp)}: "
+                )
+
+    def require_lines_for(self, outputs: list[Output]) -> None:
+        """What an earlier run left must not stand in for a line that is gone, or whose output is mistyped."""
+        for output in outputs:
+            is_passed_over = output.stage >= (self.run.stage or 0) and output.directory not in self.made
+            if is_passed_over and is_untouched(output.directory, stamps.read_stamp(output.directory)):
+                raise EigenvoxError(
+                    f"no line has made @{output.kind}, and {output.directory} is left from an earlier run. "
+                    f"End an `each {output.kind}` line in @{output.kind}, or delete that directory."
                 )
 
     def perform(self, due: list[tuple[Task, Cost]], step: str) -> None:

@@ -31,8 +31,10 @@ def state(path: Path, within: Path | None = None) -> str | None:
 
     The state of an scp covers the files that it names: all of them, or only those `within` a directory.
     """
+    if path.is_dir():
+        return "directory" if within else _listing(path)
     if not path.is_file():
-        return "directory" if path.is_dir() else None
+        return None
     version = _version(path)
     if path.suffix != ".scp":
         return _content(path, version)
@@ -159,6 +161,12 @@ def follow_move(directory: Path) -> None:
 def _version(path: Path) -> tuple[int, int, int]:
     status = path.stat()
     return status.st_size, status.st_mtime_ns, status.st_ino
+
+
+def _listing(directory: Path) -> str:
+    """It may hold a whole corpus, so its files are known by their size and time."""
+    files = sorted(path for path in directory.rglob("[!.]*") if path.is_file() and path.suffix != ".pyc")
+    return digest([(path.relative_to(directory), _version(path)[:2]) for path in files])
 
 
 def _is_hashed(path: Path) -> bool:

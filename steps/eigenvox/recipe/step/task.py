@@ -43,6 +43,7 @@ class Task:
 
     # Whoever runs the task fills these in.
     step: str = ""
+    folder: Path = STEPS  # of its script
     command: str = ""
     planned: dict[str, Any] | None = None  # what the experiment's plan says of the directory; None by hand
     redo_other_code: bool = True
@@ -92,7 +93,7 @@ class Task:
     def perform(self, work: Workspace) -> None:
         """Goes on from the last finished job, if an earlier attempt at the same request stopped part of the way."""
         stamp, opening, started = read_stamp(self.directory), self._opening(), time.time()
-        if "outputs" in stamp or (stamp.get("request"), stamp.get("code")) != (self.request, code()):
+        if "outputs" in stamp or (stamp.get("request"), stamp.get("code")) != (self.request, code(self.folder)):
             opening["notices"] = self._make_room()
             write_json(self.directory / STAMP, opening)
         else:
@@ -119,7 +120,11 @@ class Task:
     def _matches(self, stamp: Stamp, directory: Path) -> bool:
         if stamp.get("request") != self.request:
             return False
-        return stamp["code"] == code() or not self.redo_other_code or bool(stamps.edited_outputs(directory, stamp))
+        return (
+            stamp["code"] == code(self.folder)
+            or not self.redo_other_code
+            or bool(stamps.edited_outputs(directory, stamp))
+        )
 
     def _link_into(self, share: Path) -> bool:
         if not self._is_inside or (self.directory.is_symlink() and not is_shared(self.directory)):
@@ -136,7 +141,7 @@ class Task:
             "step": self.step,
             "command": self.command,
             "settings": json.loads(json.dumps(self.settings, default=str)),
-            "code": code(),
+            "code": code(self.folder),
             "inputs": self.inputs,
             "request": self.request,
             "makes": self.makes,
@@ -165,7 +170,7 @@ class Task:
             notice = set_aside(directory.resolve())
             directory.resolve().mkdir()
             return [notice]
-        same_method = (stamp.get("settings"), stamp.get("code")) == (self._opening()["settings"], code())
+        same_method = (stamp.get("settings"), stamp.get("code")) == (self._opening()["settings"], code(self.folder))
         remove_outputs(directory, keep_pieces=self.reuses_pieces and same_method and stamp["request"] != self.request)
         foreign = stamps.matching(directory, [name for name in self.makes if "*" not in name])
         return [set_aside(path) for path in foreign if path.is_file()]
@@ -177,9 +182,10 @@ def table_in(path: Path, name: str) -> Path:
 
 
 @cache
-def code() -> str:
-    scripts = [*Path(eigenvox.__file__).parent.rglob("*.py"), *STEPS.glob("*.py")]
-    return digest(sorted(map(file_digest, scripts)))
+def code(folder: Path) -> str:
+    """A digest of the library, of steps/ and of the scripts in `folder`."""
+    scripts = [*Path(eigenvox.__file__).parent.rglob("*.py"), *STEPS.glob("*.py"), *folder.glob("*.py")]
+    return digest(sorted(set(map(file_digest, {script.resolve() for script in scripts if script.is_file()}))))
 
 
 def run_step(main: Callable[..., Task]) -> None:
@@ -189,7 +195,7 @@ def run_step(main: Callable[..., Task]) -> None:
     def by_hand(*arguments: Any, **options: Any) -> None:
         signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that its jobs are stopped too
         task = main(*arguments, **options)
-        task.step, task.command = Path(sys.argv[0]).name, shlex.join(sys.argv)
+        task.step, task.folder, task.command = Path(sys.argv[0]).name, Path(sys.argv[0]).parent, shlex.join(sys.argv)
         if task.settle():
             log.info(f"{task.directory} is up to date. Delete it to have it made again.")
         else:
