@@ -71,11 +71,12 @@ def test_an_option_added_in_run_sh_counts_and_no_model_claims_its_scores(referen
     assert "it scores the trial" in tiny.notices() and not (tiny.exp / "model").exists()
 
 
-def test_no_model_claims_the_scores_of_features_that_only_long_audio_shows_to_be_cut(reference, tiny, tmp_path):
+@pytest.mark.parametrize(("uncut", "reason"), [(14, "it scores the trial"), (52, "was made with --max-seconds=")])
+def test_no_model_claims_the_scores_of_features_of_which_a_few_are_cut(reference, tiny, tmp_path, uncut, reason):
     frames = sorted(map(int, read_table(reference.exp / "features/test/utt2num_frames").values()))
-    cut = f"make_features.py @options --max-seconds={frames[-8] / 100}"
+    cut = f"make_features.py @options --max-seconds={frames[uncut] / 100}"
     run(edited_recipe(tmp_path / "recipe", "make_features.py @options", cut), *tiny.words())
-    assert "it scores the trial" in tiny.notices() and not (tiny.exp / "model").exists()
+    assert reason in tiny.notices() and not (tiny.exp / "model").exists()
 
 
 def test_an_edited_step_of_ones_own_runs_again(tiny, tmp_path):

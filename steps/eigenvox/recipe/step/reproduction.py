@@ -8,6 +8,7 @@ import numpy as np
 from eigenvox.audio.reading import read_segment
 from eigenvox.backend.scoring import REJECT_SCORE
 from eigenvox.errors import EigenvoxError
+from eigenvox.options import flags, spell
 from eigenvox.recipe.planning.corpus import Corpus, Part
 from eigenvox.recipe.step import stamps
 from eigenvox.service.trained import Recording, TrainedModel
@@ -22,18 +23,30 @@ TOLERANCE = 0.01  # of the scores' standard deviation
 def why_not_reproduced(
     model: TrainedModel, corpus: Corpus, scores: Path, published: Path, systems: dict[str, dict[str, str]], channel: int
 ) -> str:
-    """Empty if it does. The stamps show edits to single utterances, and a few trials show any other change."""
+    """Empty if it does. The stamps show edits and changed options, and a few trials show other changes."""
+    overridden = ""
     # The model holds the trained parts as they are, so it does not matter how those were made.
     for directory, stamp in stamps.lineage([published], ends=(MODEL, SPEAKERS, CALIBRATION, "summary.json")).items():
         if edited := stamps.edited_outputs(directory, stamp):
             return f"{edited[0]} was edited by hand"
         if not stamp["step"]:
             return f"{directory} was made by a program that the model does not hold"
-    enroll, test = corpus.parts["enroll"], corpus.parts["test"]
+        for name, text in (stamp["planned"] or {}).get("options", {}).items():
+            if name != "bits" and not _is_spelt(used := stamp["settings"].get(name, text), text):
+                overridden = f"{directory} was made with {flags({name: used})[0]}, where the conf has {text}"
     is_cut = any(float(settings["test_seconds"]) for settings in systems.values())
-    if is_cut or model.manifest.input != "audio" or enroll.has("speech.ctm") or test.has("speech.ctm"):
-        return ""  # The recipe was told to hear these trials otherwise than a model does.
+    is_marked = any(corpus.parts[side].has("speech.ctm") for side in ("enroll", "test"))
+    if is_cut or is_marked or model.manifest.input != "audio":
+        return overridden  # The recipe was told to hear these trials otherwise than a model does.
+    return _differing_trial(model, corpus, scores, channel) or overridden
 
+
+def _is_spelt(value: object, text: str) -> bool:
+    return spell(value) == text or (isinstance(value, float) and value == float(text))
+
+
+def _differing_trial(model: TrainedModel, corpus: Corpus, scores: Path, channel: int) -> str:
+    enroll, test = corpus.parts["enroll"], corpus.parts["test"]
     trials = read_trials(corpus.directory / "trials")
     wanted = read_scores(scores, trials)
     if not (has_speech := wanted != REJECT_SCORE).any():
