@@ -5,7 +5,7 @@
 pipes=$(mktemp -d)
 mkfifo "$pipes/requests" "$pipes/replies"
 OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 VECLIB_MAXIMUM_THREADS=1 \
-  python3 -P -m eigenvox.recipe.driver.main "$@" 8<"$pipes/requests" 9>"$pipes/replies" &
+  python3 -P -m eigenvox.recipe.driver.main "./${0##*/}" "$@" 8<"$pipes/requests" 9>"$pipes/replies" &
 driver=$!
 exec 8>"$pipes/requests" 9<"$pipes/replies"
 rm -r "$pipes"

@@ -60,10 +60,10 @@ def messages(prog: str) -> Iterator[None]:
         sys.exit(130)
 
 
-def add_option(parser: "argparse._ActionsContainer", option: Option) -> None:
+def add_option(parser: "argparse._ActionsContainer", option: Option) -> argparse.Action:
     required = option.default is EMPTY
     shown = "" if required or option.default in (None, (), "") else f" (default: {spell(option.default)})"
-    parser.add_argument(
+    return parser.add_argument(
         option.flag,
         action="append",
         required=required,

@@ -299,9 +299,10 @@ class RunSettings(JobSettings):
     """What holds for the whole experiment."""
 
     data: Annotated[Path | None, "holds train/, enroll/, test/ and trials; without it, generated voices"] = None
-    exp: Annotated[Path | None, "where outputs go, if not exp/<name of the conf>"] = None
+    exp: Annotated[Path | None, "where outputs go, if not exp/<conf>; given alone, it goes on as before"] = None
     stage: Annotated[int | None, "the first stage to run", Range(0, 7)] = None
     stop_stage: Annotated[int, "the last stage to run", Range(0)] = 7
+    dry_run: Annotated[bool, "check the data, and then only print the commands that would run"] = False
     model: Annotated[Path | None, "score with this trained model, in place of training"] = None
     share: Annotated[Path | None, "another experiment, whose outputs are read where they would be the same"] = None
     systems: Annotated[str, "run only these systems, joined by commas"] = ""

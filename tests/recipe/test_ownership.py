@@ -68,6 +68,21 @@ def test_a_folder_of_the_users_own_is_refused_as_exp(reference, tmp_path, name):
     assert snapshot(tmp_path) == before
 
 
+@pytest.mark.parametrize("name", ["features", "features/train", "scores"])
+def test_a_copy_never_writes_through_the_originals_link(tiny, tmp_path, name):
+    (tmp_path / "disk/of").mkdir(parents=True)
+    disk = (tiny.exp / name).rename(tmp_path / "disk/of/mine")
+    (tiny.exp / name).symlink_to(disk)
+    tiny.run()
+    copy, before = tiny.at(shutil.copytree(tiny.exp, tmp_path / "copy", symlinks=True)), snapshot(disk)
+    assert f"which belongs to {tiny.exp}" in copy.refusal("--num-ceps", 12)
+    (copy.exp / name).unlink()
+    copy.run("--num-ceps", 12, "--share", tiny.exp)
+    assert snapshot(disk) == before
+    tiny.at(tiny.exp.rename(tmp_path / "moved")).run("--num-ceps", 12)
+    assert snapshot(disk) != before
+
+
 def test_a_step_refuses_a_directory_that_is_not_its_own(tiny):
     tiny.run()
     before, ubm, features = snapshot(tiny.exp) | snapshot(tiny.data), tiny.exp / "ubm/pooled", tiny.exp / "features"

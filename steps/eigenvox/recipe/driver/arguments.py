@@ -7,6 +7,7 @@ from pathlib import Path
 
 from eigenvox.cli import add_option, refuse_unknown
 from eigenvox.errors import EigenvoxError
+from eigenvox.recipe.driver.claim import earlier_run
 from eigenvox.recipe.planning.config import OPTIONS, RUN_OPTIONS, SYSTEM_OPTIONS, Config
 
 DESCRIPTION = """From audio to speaker verification scores.
@@ -32,7 +33,9 @@ def configure(words: Sequence[str]) -> tuple[Config, Path]:
     for title, options in (("the run", RUN_OPTIONS), ("systems", SYSTEM_OPTIONS)):
         group = parser.add_argument_group(title)
         for option in options.values():
-            add_option(group, option)
+            action = add_option(group, option)
+            if option.name == "dry_run":
+                action.nargs, action.const = "?", "true"
     refuse_unknown(words, list(OPTIONS.values()))
     given = vars(parser.parse_args(words))
 
@@ -43,6 +46,11 @@ def configure(words: Sequence[str]) -> tuple[Config, Path]:
             typed[name] = str(_from_recipe(caller / text))
     if others := typed.get("other_scores"):
         typed["other_scores"] = ",".join(str(_from_recipe(caller / name)) for name in others.split(","))
+    if typed.get("exp") and not named and not typed.keys() & {"data", "model"}:
+        before = earlier_run(Path(typed["exp"]))
+        if "options" in before:
+            print(f"Going on with the options of: {before['command']}", flush=True)
+            typed, named = before["options"] | typed, Path(before["conf"]).absolute()
     conf = Path("conf/default.conf" if typed.keys() & {"data", "model"} else "conf/demo.conf")
     if named:
         conf = _from_recipe(caller / named) if (caller / named).exists() else Path(named)

@@ -12,45 +12,48 @@ from typing import IO, Any
 
 from eigenvox.errors import EigenvoxError, listing
 from eigenvox.recipe.planning.outputs import OUTPUT_KINDS, PLAN
+from eigenvox.recipe.step.ownership import is_shared
 from eigenvox.recipe.step.stamps import RUN_FILE, STAMP, follow_move
 from eigenvox.store.files import digest, read_json, write_json
 from eigenvox.tables.text import read_lines
 
 REPORTS = ("results.json", "RESULTS.md", "report.html")
-OUR_NAMES = {
-    *(folder for _, folder in OUTPUT_KINDS.values()),
-    *REPORTS,
-    PLAN,
-    RUN_FILE,
-    "run.log",
-    "scores",
-    "trials",
-    "model",
-}
+FOLDERS = {folder for _, folder in OUTPUT_KINDS.values()}
+OUR_NAMES = {*FOLDERS, *REPORTS, PLAN, RUN_FILE, "run.log", "scores", "trials", "model"}
 LOCK_SECONDS = 3
 REMEMBERED_RECORDINGS = 200
 SAME_CORPUS = 0.75  # the share of those that a moved or mended corpus still has
 
 
-def claim(exp: Path, data: Path, command: str) -> IO[str]:
-    """Gives the lock, which lasts as long as the process keeps it open."""
-    before = _earlier_run(exp)
-    recordings = _recordings(data)
-    now = {"command": command, "data": str(data.resolve()), "recordings": recordings}
+def claim(exp: Path, data: Path, call: dict[str, Any]) -> IO[str]:
+    """Gives the lock. Where there are outputs, the `call` that made them stays on record until this one begins."""
+    before, recordings = earlier_run(exp), _recordings(data)
     has_begun = any((exp / folder).exists() for stage, folder in OUTPUT_KINDS.values() if stage)
-    if has_begun and before["data"] != now["data"] and not _alike(before["recordings"], recordings):
+    if has_begun and before["data"] != str(data.resolve()) and not _alike(before["recordings"], recordings):
         raise EigenvoxError(
             f"{exp} belongs to other data, {before['data']}. For {data}, name another --exp. It was made by:\n"
             f"  {before['command']}"
         )
     exp.mkdir(parents=True, exist_ok=True)
+    lock = take(exp)
+    update_run(exp, ({} if has_begun else call) | {"data": str(data.resolve()), "recordings": recordings})
+    return lock
+
+
+def take(exp: Path) -> IO[str]:
+    """Lock an experiment, and follow any move or copy. The lock lasts as long as the process keeps it open."""
+    _refuse_borrowed_links(exp, Path(earlier_run(exp).get("place", exp)))
     lock = _locked(exp)
-    if now != before:
-        write_json(exp / RUN_FILE, now)
-    for folder in {folder for _, folder in OUTPUT_KINDS.values()}:
-        for stamp in (exp / folder).glob(f"*/{STAMP}"):
+    for stamp in (stamp for folder in FOLDERS for stamp in (exp / folder).glob(f"*/{STAMP}")):
+        if not is_shared(stamp.parent):
             follow_move(stamp.parent)
     return lock
+
+
+def update_run(exp: Path, entries: dict[str, Any]) -> None:
+    before = earlier_run(exp)
+    if (now := before | entries | {"place": str(exp.resolve())}) != before:
+        write_json(exp / RUN_FILE, now)
 
 
 def demo_data(speakers: int) -> Path:
@@ -64,6 +67,19 @@ def demo_data(speakers: int) -> Path:
             if subprocess.run([sys.executable, "local/make_demo.py", *sizes, data], check=False).returncode:
                 raise EigenvoxError("the demo's voices could not be generated")
     return data
+
+
+def _refuse_borrowed_links(exp: Path, original: Path) -> None:
+    """A link to a roomier disk is written through, and a copy of the experiment has the original's links."""
+    outputs = (path for folder in FOLDERS for path in (exp / folder).glob("*") if not is_shared(path))
+    for link in filter(Path.is_symlink, [*(exp / name for name in OUR_NAMES), *outputs]):
+        name, target = link.relative_to(exp), link.resolve()
+        for owner in (original, target.parent):
+            if (owner / RUN_FILE).exists() and not owner.samefile(exp) and (owner / name).resolve() == target:
+                raise EigenvoxError(
+                    f"{link} is a link to {target}, which belongs to {owner}. "
+                    f"Remove the link. With --share {owner}, what is the same is read from there."
+                )
 
 
 def _locked(exp: Path) -> IO[str]:
@@ -82,7 +98,7 @@ def _locked(exp: Path) -> IO[str]:
             raise EigenvoxError(f"{exp} cannot be locked ({error}): use a file system mounted with flock") from None
 
 
-def _earlier_run(exp: Path) -> dict[str, Any]:
+def earlier_run(exp: Path) -> dict[str, Any]:
     with suppress(OSError, EigenvoxError, AttributeError):
         if {"command", "data", "recordings"} <= (record := read_json(exp / RUN_FILE)).keys():
             return record

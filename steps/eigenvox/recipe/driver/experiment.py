@@ -11,8 +11,8 @@ from pathlib import Path
 from eigenvox.checks.listing import PARTS
 from eigenvox.errors import EigenvoxError, listing
 from eigenvox.recipe.driver.arguments import configure
-from eigenvox.recipe.driver.claim import claim, demo_data
-from eigenvox.recipe.planning.config import SYSTEM_OPTIONS, names_in_use, spelt
+from eigenvox.recipe.driver.claim import claim, demo_data, earlier_run, update_run
+from eigenvox.recipe.planning.config import OPTIONS, SYSTEM_OPTIONS, names_in_use, spelt
 from eigenvox.recipe.planning.corpus import Corpus, corpus_files
 from eigenvox.recipe.planning.outputs import STAGE_TITLES, Output
 from eigenvox.recipe.planning.plan import Plan
@@ -25,13 +25,16 @@ from eigenvox.store.files import digest
 from eigenvox.systems import system_for
 from eigenvox.tables.text import read_lines
 
-NO_EFFECT_ON_RESULTS = ("stage", "stop_stage")
+FOR_ONE_RUN = ("stage", "stop_stage", "dry_run")  # They change no result, and are not remembered.
 
 
 class Experiment:
-    def __init__(self, words: Sequence[str]) -> None:
+    def __init__(self, script: str, words: Sequence[str]) -> None:
         self.config, self.conf = configure(words)
-        self.command = shlex.join(["./run.sh", *words])
+        typed = {name: text for name, text in self.config.typed.items() if name not in FOR_ONE_RUN}
+        spelt_out = (word for name in OPTIONS if name in typed for word in (OPTIONS[name].flag, typed[name]))
+        self.command = shlex.join([script, "--config", str(self.conf), *spelt_out])
+        self.call = {"command": self.command, "script": script, "conf": str(self.conf), "options": typed}
         self.data = self.config.run.data or demo_data(self.config.run.demo_speakers)
         self.run = run = replace(self.config.run, data=self.data)
         assert run.exp
@@ -41,7 +44,7 @@ class Experiment:
         if self.model:  # Only the caller may name code to run.
             extractor = self.config.base.extractor
             self.systems = {name: replace(system, extractor=extractor) for name, system in self.model.settings.items()}
-        self.lock = claim(self.exp, self.data, self.command)
+        self.lock = claim(self.exp, self.data, self.call)
         self.checked = [self._checked("data", self.data), *([self._checked("dev", run.dev)] if run.dev else [])]
 
     def outputs(self, kind: str) -> list[Output]:
@@ -58,7 +61,7 @@ class Experiment:
         plan = Plan(self.run, systems, list(systems) if self.model else self.config.final, corpora, self.model)
         in_use = names_in_use(systems.values())
         base = {name: value for name, value in spelt(self.config.base).items() if name in in_use}
-        settings = {name: value for name, value in spelt(self.run).items() if name not in NO_EFFECT_ON_RESULTS} | base
+        settings = {name: value for name, value in spelt(self.run).items() if name not in FOR_ONE_RUN} | base
         left_out = [name for name in self.config.system_lines if name not in systems and not self.model]
         description = {
             "title": f"{self.exp.name}: {self.conf} on {self.data}",
@@ -73,8 +76,15 @@ class Experiment:
             "skipped": [f"{name}: left out by --systems" for name in left_out],
         }
         plan.add_results(description)
-        plan.outputs.place(self.exp)
+        plan.outputs.place(self.exp, write=not self.run.dry_run)
         return plan
+
+    def remember(self) -> list[str]:
+        """Record this call as the one that made the experiment. Gives a notice if another script did before."""
+        script = self.call["script"]
+        before = earlier_run(self.exp).get("script", script)
+        update_run(self.exp, self.call)
+        return [] if before == script else [f"{self.exp} was made by {before}. What {script} does otherwise is remade."]
 
     def notices(self, plan: Plan) -> list[str]:
         chosen = [

@@ -52,6 +52,7 @@ class Driver:
             {name: value for name, value in values_of(self.run, JobSettings).items() if value != defaults[name]}
         )
         self.made: set[Path] = set()
+        self.previewed: set[Output] = set()
         self.said: set[str] = set()
         self.current: int | None = None  # the stage that is running
         self.started, self.has_worked, self.has_estimated = 0.0, False, False
@@ -71,6 +72,7 @@ class Driver:
         if number and not self.has_estimated:
             self.has_estimated = True
             self.tell([self.experiment.estimate(number), *self.experiment.notices(self.experiment.plan)])
+            self.tell([] if self.run.dry_run else self.experiment.remember())
         return True
 
     def each(self, kind: str = "", *words: str) -> None:
@@ -83,20 +85,35 @@ class Driver:
         while waiting:  # A few outputs are made from others of their kind.
             ready = [output for output in waiting if not any(needed in waiting for needed in output.needs)]
             waiting = [output for output in waiting if output not in ready]
-            self.make(ready, words)
+            if self.run.dry_run and kind != "checked":  # The plan depends on what the checks find.
+                self.preview(ready, words)
+            else:
+                self.make(ready, words)
+
+    def task_for(self, output: Output, words: Sequence[str], command: list[str]) -> Task | None:
+        task = lines.step_task(command) or lines.program_task(words, command, output, self.common, self.made)
+        if task:
+            task.command, task.planned = shlex.join(command), output.planned
+            task.redo_other_code = self.run.stage is not None
+        return task
+
+    def preview(self, outputs: list[Output], words: Sequence[str]) -> None:
+        """Print the commands that would run, supposing that each of them changes its output."""
+        for output in outputs:
+            command = lines.expand(words, output, self.common, self.job_options)
+            if self.previewed.isdisjoint([output, *output.needs]) and not output.unwritten_lists:
+                task = self.task_for(output, words, command)
+                if task and task.is_done():
+                    continue
+            self.previewed.add(output)
+            self.say(f"  {shlex.join(command)}")
 
     def make(self, outputs: list[Output], words: Sequence[str]) -> None:
         tasks = {}
         for output in outputs:
             self.require_lines_for(output.needs)
             command = lines.expand(words, output, self.common, self.job_options)
-            task = lines.step_task(command) or lines.program_task(words, command, output, self.common, self.made)
-            if task:
-                task.command, task.planned, task.redo_other_code = (
-                    shlex.join(command),
-                    output.planned,
-                    self.run.stage is not None,
-                )
+            if task := self.task_for(output, words, command):
                 tasks[task.directory] = task, output
             else:
                 self.record(shlex.join(command))
@@ -141,12 +158,14 @@ class Driver:
                 remove_outputs(report)
 
     def end_stage(self) -> None:
-        if self.current is not None:
+        if self.current is not None and not self.run.dry_run:
             self.say(
                 f"  done in {scheduler.clock(time.monotonic() - self.started)}" if self.has_worked else "  up to date"
             )
 
     def end(self) -> None:
+        if self.run.dry_run:
+            return
         self.end_stage()
         model = self.exp / "model"  # It stays in service while the run lasts, since stage 7 may find it unchanged.
         is_in_use = self.run.model and self.run.model.resolve() == model.resolve()
@@ -169,16 +188,17 @@ class Driver:
 
     def say(self, message: str) -> None:
         print(message, flush=True)
-        self.record(message)
+        if not self.run.dry_run:
+            self.record(message)
 
     def record(self, message: str) -> None:
         with (self.exp / "run.log").open("a", encoding="utf-8", errors="backslashreplace") as log:
             print(time.strftime("%F %T"), message, file=log)
 
 
-def serve(options: Sequence[str]) -> None:
+def serve(script: str, options: Sequence[str]) -> None:
     gc.set_threshold(100_000)  # The plan is many small objects that all stay alive, so collecting is wasted time.
-    driver = Driver(Experiment(options))
+    driver = Driver(Experiment(script, options))
     os.write(REPLIES, os.fsencode(driver.exp) + b"\0")
     for request, *words in _requests():
         answer = b"yes\0"
@@ -218,4 +238,4 @@ def _import_before_forking() -> None:
 
 if __name__ == "__main__":
     with messages("run.sh"):
-        serve(sys.argv[1:])
+        serve(sys.argv[1], sys.argv[2:])

@@ -97,12 +97,10 @@ class Output:
             return [("", self.directory)]
         return [(label, self._path(name, value)) for label, value in self._values(name)]
 
-    def write_lists(self) -> None:
-        for name, text in self.inputs.items():
-            if isinstance(text, Text) and not (
-                (path := self._path(name, text)).exists() and path.read_bytes() == text.encode()
-            ):
-                write_text(path, text)
+    @property
+    def unwritten_lists(self) -> dict[Path, Text]:
+        lists = {self._path(name, text): text for name, text in self.inputs.items() if isinstance(text, Text)}
+        return {path: text for path, text in lists.items() if not path.exists() or path.read_bytes() != text.encode()}
 
     def _values(self, name: str) -> Iterator[tuple[str, Any]]:
         value = self.inputs[name]
@@ -125,7 +123,7 @@ class Outputs(dict[str, Output]):
         known.users.append((output.label, system))
         return known
 
-    def place(self, exp: Path) -> None:
+    def place(self, exp: Path, write: bool = True) -> None:
         """The first output with a label takes it, and others add their system's name.
 
         An output keeps the name that it had in the last run, so that --systems does not move work around.
@@ -138,8 +136,11 @@ class Outputs(dict[str, Output]):
             names = sorted(choices[output], key=lambda name: name != before.get(output.key))
             name = next(name for name in names if name not in taken)
             taken[name], output.directory = output, exp / name
+        if not write:
+            return
         for output in self.values():
-            output.write_lists()
+            for path, text in output.unwritten_lists.items():
+                write_text(path, text)
             if is_alias(output.directory):
                 output.directory.unlink()
             for label in dict(output.users):  # as when enroll/ and test/ hold the same audio
