@@ -320,6 +320,7 @@ class RunSettings(JobSettings):
     compress: Annotated[
         bool, "store training features in 8 bits, and other features and statistics in 16, in Kaldi's formats"
     ] = False
+    keep_temporary: Annotated[bool, "keep the archives that only calibration reads, to try variants of it"] = False
     max_stats_gib: Annotated[
         float, "if statistics would take more GiB, store only those that train subspaces", Range(0)
     ] = 20

@@ -65,4 +65,4 @@ def _carrier(tasks: Sequence[Task], cost: Cost, directory: Path, jobs: JobSettin
 
 def _has_arrived(task: Task) -> bool:
     stamp = stamps.read_stamp(task.directory) if stamps.STAMP in listed(task.directory) else {}
-    return stamp.get("request") == task.request and stamps.is_whole(task.directory, stamp)
+    return stamp.get("request") == task.request and not stamp.get("cleaned") and stamps.is_whole(task.directory, stamp)

@@ -116,14 +116,17 @@ class Experiment:
                     f"What is up to date will be kept.{listing(reasons, most=5)}"
                 )
 
-    def estimate(self, stage: int) -> str:
+    def estimate(self) -> str:
         """Say what the rest of the run needs, and refuse now what would fail hours later."""
         due: dict[Output, None] = {}
         for output in self.plan.outputs.values():
             stamp = stamps.read_stamp(output.directory)
             if not stamp or stamps.changed_options(stamp, output.planned["options"]) or due.keys() & output.needs:
                 due[output] = None
-        costs = {output.name: output.cost for output in due if stage <= output.stage <= self.run.stop_stage}
+        for output in reversed(self.plan.outputs.values()):  # What was cleaned comes back where it is read.
+            if output in due:
+                due |= dict.fromkeys(needed for needed in output.needs if stamps.is_cleaned(needed.directory))
+        costs = {output.name: output.cost for output in due if output.stage <= self.run.stop_stage}
         if not costs:
             return ""
         largest = max(costs, key=lambda name: costs[name].memory)

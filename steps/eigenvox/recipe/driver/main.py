@@ -10,7 +10,7 @@ import shlex
 import shutil
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from importlib import import_module
 from pathlib import Path
@@ -21,13 +21,13 @@ from eigenvox.options import flags, suggestion
 from eigenvox.recipe.driver import lines, scheduler
 from eigenvox.recipe.driver.bundles import bundled
 from eigenvox.recipe.driver.claim import REPORTS
+from eigenvox.recipe.driver.cleaning import clean
 from eigenvox.recipe.driver.experiment import Experiment
 from eigenvox.recipe.planning.outputs import OUTPUT_KINDS, PLAN, STAGE_TITLES, Output
 from eigenvox.recipe.step import logs, stamps
 from eigenvox.recipe.step.ownership import is_untouched, remove_outputs, retire_model
 from eigenvox.recipe.step.task import Task
 from eigenvox.settings import JobSettings, values_of
-from eigenvox.sizes import Cost
 
 REQUESTS, REPLIES = 8, 9  # descriptors
 SLOW_IMPORTS = (
@@ -71,7 +71,7 @@ class Driver:
         self.say(f"Stage {number}: {STAGE_TITLES[number]}" if number < len(STAGE_TITLES) else f"Stage {number}")
         if number and not self.has_estimated:
             self.has_estimated = True
-            self.tell([self.experiment.estimate(number), *self.experiment.notices(self.experiment.plan)])
+            self.tell([self.experiment.estimate(), *self.experiment.notices(self.experiment.plan)])
             self.tell([] if self.run.dry_run else self.experiment.remember())
         return True
 
@@ -93,8 +93,9 @@ class Driver:
     def task_for(self, output: Output, words: Sequence[str], command: list[str]) -> Task | None:
         task = lines.step_task(command) or lines.program_task(words, command, output, self.common, self.made)
         if task:
-            task.command, task.planned = shlex.join(command), output.planned
+            task.command, task.planned = shlex.join(command), output.planned | {"line": list(words)}
             task.redo_other_code = self.run.stage is not None
+            task.redo_cleaned = task.redo_other_code and not self.is_temporary(output)
         return task
 
     def preview(self, outputs: list[Output], words: Sequence[str]) -> None:
@@ -105,6 +106,7 @@ class Driver:
                 task = self.task_for(output, words, command)
                 if task and task.is_done():
                     continue
+            self.restore(output.needs)
             self.previewed.add(output)
             self.say(f"  {shlex.join(command)}")
 
@@ -116,16 +118,37 @@ class Driver:
             if task := self.task_for(output, words, command):
                 tasks[task.directory] = task, output
             else:
+                self.restore([output, *output.needs])
                 self.record(shlex.join(command))
                 lines.run_program(command)
         self.made |= tasks.keys()
-        if due := [(task, output.cost) for task, output in tasks.values() if not task.settle(self.run.share)]:
-            self.perform(due, Path(words[0]).name)
+        self.perform([(task, output) for task, output in tasks.values() if not task.settle(self.run.share)])
         for directory, (_, output) in tasks.items():
             if not output.for_calibration:
                 self.tell(
                     stamps.notices(directory, stamps.read_stamp(directory)), f"{os.path.relpath(directory, self.exp)}: "
                 )
+
+    def is_temporary(self, output: Output) -> bool:
+        return output.for_calibration and not self.run.keep_temporary
+
+    def restore(self, outputs: Iterable[Output]) -> None:
+        """Make again those that were cleaned, each by the line that made it, which may lie in a stage left out."""
+        by_line: dict[tuple[str, ...], list[Output]] = {}
+        for output in dict.fromkeys(outputs):
+            if (stamp := stamps.read_stamp(output.directory)).get("cleaned") and output not in self.previewed:
+                by_line.setdefault(tuple(stamp["planned"]["line"]), []).append(output)
+        for words, cleaned in by_line.items():
+            self.restore(needed for output in cleaned for needed in output.needs)
+            due = []
+            for output in (output for output in cleaned if stamps.is_cleaned(output.directory)):
+                command = lines.expand(words, output, self.common, self.job_options)
+                if self.run.dry_run:
+                    self.tell([shlex.join(command)])
+                elif task := self.task_for(output, words, command):
+                    task.redo_other_code = False
+                    due.append((task, output))
+            self.perform(due)
 
     def require_lines_for(self, outputs: list[Output]) -> None:
         """What an earlier run left must not stand in for a line that is gone, or whose output is mistyped."""
@@ -137,21 +160,20 @@ class Driver:
                     f"End an `each {output.kind}` line in @{output.kind}, or delete that directory."
                 )
 
-    def perform(self, due: list[tuple[Task, Cost]], step: str) -> None:
+    def perform(self, tasks: list[tuple[Task, Output]]) -> None:
+        if not tasks:
+            return
+        self.restore(needed for _, output in tasks for needed in output.needs)
         self.has_worked = True
         _import_before_forking()
-        for task, _ in due:
+        for task, _ in tasks:
             self.record(task.command)
-        if not self.experiment.launcher.local and not self.run.nj:
+        launcher, due = self.experiment.launcher, [(task, output.cost) for task, output in tasks]
+        step = Path(shlex.split(tasks[0][0].command)[0]).name
+        if not launcher.local and not self.run.nj:
             due = bundled(due, self.exp / PLAN / "bundles", self.run)
         try:
-            scheduler.perform(
-                due,
-                self.experiment.launcher,
-                REQUESTS,
-                lambda progress: self.say(f"  {step}: {progress}"),
-                self.experiment.lock,
-            )
+            scheduler.perform(due, launcher, REQUESTS, lambda done: self.say(f"  {step}: {done}"), self.experiment.lock)
         finally:
             shutil.rmtree(self.common["scratch"], ignore_errors=True)
             if _has_other_scores(report := self.exp / "analysis/report"):
@@ -167,6 +189,9 @@ class Driver:
         if self.run.dry_run:
             return
         self.end_stage()
+        if (self.current or 0) >= OUTPUT_KINDS["calibration"][0]:
+            temporary = filter(self.is_temporary, self.experiment.plan.outputs.values())
+            clean(self.exp, [output.directory for output in temporary])
         model = self.exp / "model"  # It stays in service while the run lasts, since stage 7 may find it unchanged.
         is_in_use = self.run.model and self.run.model.resolve() == model.resolve()
         if _has_other_scores(self.exp / "analysis/model") and not is_in_use:

@@ -16,7 +16,7 @@ from eigenvox.tables.sources import archive_of, file_states, named_files
 
 STAMP = "stamp.json"
 RUN_FILE = "run.json"  # marks an experiment directory
-LARGEST_HASHED = 2**26  # bytes; archives and larger files are known by their size and time
+LARGEST_HASHED = 2**26  # bytes; archives, audio and larger files are known by their size and time
 SAMPLES, SAMPLE_BYTES = 16, 4096
 
 Stamp = dict[str, Any]
@@ -30,6 +30,7 @@ def state(path: Path, within: Path | None = None) -> str | None:
     """A text that changes when the file does, or None if it is missing.
 
     The state of an scp covers the files that it names: all of them, or only those `within` a directory.
+    To its readers, a table keeps its first state while its archives are cleaned away, and once they are made again.
     """
     if path.is_dir():
         return "directory" if within else _listing(path)
@@ -41,7 +42,11 @@ def state(path: Path, within: Path | None = None) -> str | None:
     text, files = _table(path, version)
     prefix = f"{os.path.realpath(within)}/" if within else ""
     states = file_states(file for file in files if file.startswith(prefix))
-    return None if within and None in states else digest([text, states])
+    found, stamp = digest([text, states]), read_stamp(path.parent)
+    if within:
+        return None if None in states and not stamp.get("cleaned") else found
+    is_as_stamped = found == stamp.get("outputs", {}).get(path.name)
+    return stamp.get("first_states", {}).get(path.name, found) if is_as_stamped else found
 
 
 def changed_inputs(directory: Path, stamp: Stamp) -> list[Path]:
@@ -52,6 +57,10 @@ def changed_inputs(directory: Path, stamp: Stamp) -> list[Path]:
 def edited_outputs(directory: Path, stamp: Stamp) -> list[Path]:
     outputs = {locate(directory, name): before for name, before in stamp.get("outputs", {}).items()}
     return [path for path, before in outputs.items() if state(path, directory) not in (before, None)]
+
+
+def is_cleaned(directory: Path) -> bool:
+    return bool(read_stamp(directory).get("cleaned"))
 
 
 def is_whole(directory: Path, stamp: Stamp) -> bool:
@@ -83,8 +92,12 @@ def why_stale(directory: Path, stamp: Stamp, options: dict[str, str]) -> str:
 
 def table_bytes(path: Path) -> int:
     """The size of a file or, for an scp, of the archives that it names."""
-    files = _table(path, _version(path))[1] if path.suffix == ".scp" else [str(path)]
+    files = files_of(path) if path.suffix == ".scp" else [str(path)]
     return sum(found[0] for found in file_states(files) if found)
+
+
+def files_of(scp: Path) -> list[str]:
+    return _table(scp, _version(scp))[1]
 
 
 def name_of(path: Path, directory: Path) -> str:
@@ -170,7 +183,7 @@ def _listing(directory: Path) -> str:
 
 
 def _is_hashed(path: Path) -> bool:
-    return path.suffix != ".ark" and path.stat().st_size <= LARGEST_HASHED
+    return path.suffix not in (".ark", ".wav") and path.stat().st_size <= LARGEST_HASHED
 
 
 @cache

@@ -21,7 +21,7 @@ from eigenvox.errors import EigenvoxError
 from eigenvox.recipe.step import logs, stamps
 from eigenvox.recipe.step.launcher import STEPS, Launcher
 from eigenvox.recipe.step.ownership import is_shared, is_untouched, remove_outputs, replace_by_link, set_aside
-from eigenvox.recipe.step.stamps import STAMP, Stamp, read_stamp, state
+from eigenvox.recipe.step.stamps import STAMP, Stamp, is_cleaned, read_stamp, state
 from eigenvox.recipe.step.workspace import Workspace
 from eigenvox.settings import JobSettings
 from eigenvox.store.files import digest, file_digest, write_json
@@ -47,6 +47,7 @@ class Task:
     command: str = ""
     planned: dict[str, Any] | None = None  # what the experiment's plan says of the directory; None by hand
     redo_other_code: bool = True
+    redo_cleaned: bool = True
 
     @cached_property
     def inputs(self) -> dict[str, str | None]:
@@ -69,7 +70,7 @@ class Task:
         """Whether the directory holds what this task would make, or what a person has put in its place."""
         stamp = read_stamp(self.directory)
         if self._matches(stamp, self.directory):
-            return stamps.is_whole(self.directory, stamp) and self.is_intact()
+            return self._is_there(stamp, self.directory) and self.is_intact()
         # What was made by hand stands until its own inputs change, or the conf's settings for it do.
         if self.planned and stamp.get("by_hand"):
             return not stamps.why_stale(self.directory, stamp, self.planned["options"]) and self.is_intact()
@@ -93,6 +94,10 @@ class Task:
     def perform(self, work: Workspace) -> None:
         """Goes on from the last finished job, if an earlier attempt at the same request stopped part of the way."""
         stamp, opening, started = read_stamp(self.directory), self._opening(), time.time()
+        if "first_states" in stamp and self._matches(stamp, self.directory):  # What was made from it still holds.
+            opening["first_states"] = stamp["first_states"]
+            if stamp["code"] != opening["code"]:
+                work.notices.append("It was cleaned, and made again by code that has changed since it was first made.")
         if "outputs" in stamp or (stamp.get("request"), stamp.get("code")) != (self.request, code(self.folder)):
             opening["notices"] = self._make_room()
             write_json(self.directory / STAMP, opening)
@@ -126,12 +131,15 @@ class Task:
             or bool(stamps.edited_outputs(directory, stamp))
         )
 
+    def _is_there(self, stamp: Stamp, directory: Path) -> bool:
+        return stamps.is_whole(directory, stamp) and not (self.redo_cleaned and stamp.get("cleaned"))
+
     def _link_into(self, share: Path) -> bool:
         if not self._is_inside or (self.directory.is_symlink() and not is_shared(self.directory)):
             return False
         for other in sorted((share / self.directory.parent.name).glob("*")):
             stamp = read_stamp(other)
-            if self._matches(stamp, other) and stamps.is_whole(other, stamp) and is_untouched(other, stamp):
+            if self._matches(stamp, other) and self._is_there(stamp, other) and is_untouched(other, stamp):
                 replace_by_link(self.directory, os.path.relpath(other.resolve(), self.directory.parent.resolve()))
                 return True
         return False
@@ -198,6 +206,11 @@ def run_step(main: Callable[..., Task]) -> None:
         task.step, task.folder, task.command = Path(sys.argv[0]).name, Path(sys.argv[0]).parent, shlex.join(sys.argv)
         if task.settle():
             log.info(f"{task.directory} is up to date. Delete it to have it made again.")
+        elif cleaned := [path for path in task.reads if path and path.suffix == ".scp" and is_cleaned(path.parent)]:
+            raise EigenvoxError(
+                f"the archives of {cleaned[0]} were cleaned away. "
+                "To get them back: ./run.sh --exp EXP --stage 1 --keep-temporary true"
+            )
         else:
             task.perform(task.workspace())
         for notice in stamps.notices(task.directory, read_stamp(task.directory) | {"by_hand": False}):
