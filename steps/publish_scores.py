@@ -30,7 +30,8 @@ def main(
         for copy, original in copies.items():
             copy_file(original, copy)
 
-    makes = [stamps.name_of(copy, out) for copy in copies]
+    # The names do not follow a link at EXP/scores, or the record in a copy of EXP would name the original's files.
+    makes = [str(Path(stamps.name_of(exp / "trials", out)).parent / copy.relative_to(exp)) for copy in copies]
     return Task(out, list(copies.values()), makes, {"scored_by": scored_by}, build, jobs)
 
 

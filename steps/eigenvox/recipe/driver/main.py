@@ -176,8 +176,8 @@ class Driver:
             scheduler.perform(due, launcher, REQUESTS, lambda done: self.say(f"  {step}: {done}"), self.experiment.lock)
         finally:
             shutil.rmtree(self.common["scratch"], ignore_errors=True)
-            if _has_other_scores(report := self.exp / "analysis/report"):
-                remove_outputs(report)
+            if _has_other_scores(self.exp, "report"):
+                remove_outputs(self.exp / "analysis/report")
 
     def end_stage(self) -> None:
         if self.current is not None and not self.run.dry_run:
@@ -194,7 +194,7 @@ class Driver:
             clean(self.exp, [output.directory for output in temporary])
         model = self.exp / "model"  # It stays in service while the run lasts, since stage 7 may find it unchanged.
         is_in_use = self.run.model and self.run.model.resolve() == model.resolve()
-        if _has_other_scores(self.exp / "analysis/model") and not is_in_use:
+        if _has_other_scores(self.exp, "model") and not is_in_use:
             self.tell(retire_model(model))
         if (report := self.exp / "analysis/report") in self.made:
             made = ", ".join(str(self.exp / name) for name in (*REPORTS, "model") if (self.exp / name).exists())
@@ -238,10 +238,11 @@ def serve(script: str, options: Sequence[str]) -> None:
         os.write(REPLIES, answer)
 
 
-def _has_other_scores(directory: Path) -> bool:
-    """Whether the report or the model, whose record this is, was made for other scores than those beside it."""
-    stamp = stamps.read_stamp(directory)
-    return bool(stamp) and any(path.parent.name == "scores" for path in stamps.changed_inputs(directory, stamp))
+def _has_other_scores(exp: Path, name: str) -> bool:
+    """Whether the report or the model was made for other scores than those beside it."""
+    stamp = stamps.read_stamp(directory := exp / "analysis" / name)
+    changed = stamps.changed_inputs(directory, stamp) if stamp else []
+    return any(path.parent == (exp / "scores").resolve() for path in changed)
 
 
 def _requests() -> Iterator[list[str]]:
