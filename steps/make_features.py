@@ -61,7 +61,7 @@ def main(
             extra = part.cache_with_room(cache, settings.sample_rate, out) if part.has("wav.scp") else {}
             compute(work, split, part, options | extra | ({"nonspeech": skipped} if skipped else {}))
             tables = {name: tables[name] | split.merged(name) for name in OUTPUTS}
-        note_silence(work, tables["utt2num_frames"], is_training=data.name == "train" and not utterances)
+        note_silence(work, tables["utt2num_frames"], data.name, is_training=data.name == "train" and not utterances)
         for name, table in tables.items():
             write_table(out / name, table)
 
@@ -118,14 +118,15 @@ def reused(work: Workspace, sources: dict[str, str]) -> Tables:
     return tables
 
 
-def note_silence(work: Workspace, frames: dict[str, str], is_training: bool) -> None:
+def note_silence(work: Workspace, frames: dict[str, str], part: str, is_training: bool) -> None:
+    """The notice names the data and not the output, so that it stands once however many front ends give it."""
     silent = sorted(key for key, count in frames.items() if count == "0")
     write_table(work / "no_speech", dict.fromkeys(silent, ""))
-    found = f"{len(silent)} of the {len(frames)} utterances of {work.directory.name} have no speech"
+    found = f"{len(silent)} of the {len(frames)} utterances of {part} have no speech"
     if is_training and len(silent) > MOST_SILENT * len(frames):
         raise EigenvoxError(f"{found}, which is more than {MOST_SILENT:.0%}:{listing(silent)}")
     if silent:
-        names = ", ".join(silent[:5]) + (f", ... (all in {work / 'no_speech'})" if silent[5:] else "")
+        names = ", ".join(silent[:5]) + (", ... (all in no_speech)" if silent[5:] else "")
         work.notices.append(f"{found} and are skipped: {names}.")
 
 

@@ -1,0 +1,12 @@
+"""What a run's report says of the data."""
+
+import numpy as np
+import soundfile
+
+
+def test_a_notice_stands_once_however_many_systems_give_it(tiny, tmp_path):
+    soundfile.write(tmp_path / "silence.wav", np.zeros(16000), 8000)
+    tiny.change("train/wav.scp", {min(tiny.table("train/wav.scp")): tmp_path / "silence.wav"})
+    said = tiny.extended("system other num_ceps=12").run()
+    assert len(list(tiny.exp.glob("features/train*"))) == 2
+    assert said.count("have no speech") == tiny.notices().count("have no speech") == 1
