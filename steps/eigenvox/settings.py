@@ -306,9 +306,10 @@ class RunSettings(JobSettings):
     """What holds for the whole experiment."""
 
     data: Annotated[Path | None, "holds train/, enroll/, test/ and trials; without it, generated voices"] = None
-    exp: Annotated[Path | None, "where outputs go, if not exp/<name of the conf>"] = None
+    exp: Annotated[Path | None, "where outputs go, if not exp/<conf>; given alone, it goes on as before"] = None
     stage: Annotated[int | None, "the first stage to run", Range(0, 7)] = None
     stop_stage: Annotated[int, "the last stage to run", Range(0)] = 7
+    dry_run: Annotated[bool, "check the data, and then only print the commands that would run"] = False
     model: Annotated[Path | None, "score with this trained model, in place of training"] = None
     share: Annotated[Path | None, "another experiment, whose outputs are read where they would be the same"] = None
     systems: Annotated[str, "run only these systems, joined by commas"] = ""
@@ -326,6 +327,7 @@ class RunSettings(JobSettings):
     compress: Annotated[
         bool, "store training features in 8 bits, and other features and statistics in 16, in Kaldi's formats"
     ] = False
+    keep_temporary: Annotated[bool, "keep the archives that only calibration reads, to try variants of it"] = False
     max_stats_gib: Annotated[
         float, "if statistics would take more GiB, store only those that train subspaces", Range(0)
     ] = 20

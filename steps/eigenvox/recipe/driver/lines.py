@@ -1,12 +1,12 @@
 """A line of run.sh, `each KIND COMMAND...`, turned into a task for each output of that kind."""
 
+import ast
 import os
 import re
 import shlex
 import subprocess
-import sys
 from collections.abc import Callable, Collection, Mapping, Sequence
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from runpy import run_path
 
@@ -15,6 +15,7 @@ from eigenvox.errors import EigenvoxError
 from eigenvox.options import flags, suggestion
 from eigenvox.recipe.planning.outputs import Output
 from eigenvox.recipe.step import stamps
+from eigenvox.recipe.step.launcher import STEPS
 from eigenvox.recipe.step.task import Task
 from eigenvox.recipe.step.workspace import JobFailed, Workspace
 
@@ -37,6 +38,8 @@ def expand(words: Sequence[str], output: Output, common: Mapping[str, Path], job
             paths = _paths(name, output, common)
             versions = [f"{start}{text}{label}{_as_word(path)}{rest}" for start in versions for label, path in paths]
         expanded += [version + pieces[-1] for version in versions]
+        if not expanded:
+            raise EigenvoxError(f"`each {output.kind}` needs a program to run, and {word} stands for nothing")
     return expanded
 
 
@@ -46,7 +49,7 @@ def step_task(command: list[str]) -> Task | None:
     if not main:
         return None
     task = cli.call(main, command[1:], Path(command[0]).name)
-    task.step = Path(command[0]).name
+    task.step, task.folder = Path(command[0]).name, Path(command[0]).parent
     return task
 
 
@@ -55,22 +58,23 @@ def program_task(
 ) -> Task | None:
     """Treat any other program as a step if its last word names a directory of its own: @KIND, or @KIND-something.
 
-    It reads the files that its line names, and the outputs in the directories that the line names.
+    It reads the files and directories that its line names, and its code is that of local/.
     """
     *earlier, last = (
         [Path(f"{path}{rest}") for name, rest in PLACEHOLDER.findall(word) for _, path in _paths(name, output, common)]
         for word in words
         if word != OPTIONS
     )
-    own = [path for path in [*last[:1], *(last[0].parents if last else ())] if path.parent == output.directory.parent]
+    enclosing = [last[0], *last[0].parents] if last else []
+    directory = next((path for path in enclosing if path.parent == output.directory.parent), None)
     named = [path for paths in earlier for path in paths]
-    if not own or own[0] in made or any(path.is_relative_to(own[0]) for path in named):
+    if not directory or directory in made or any(path.is_relative_to(directory) for path in named):
         return None
-    named += [Path(word.partition("=")[2] or word) for word in words if os.path.isfile(word.partition("=")[2] or word)]  # noqa: PTH113
-    reads = [file for path in named for file in _files(path)]
-    return Task(
-        own[0], reads, ["*"], {"line": list(words), **output.options}, lambda work: _run_logged(command, work), step=""
-    )
+    spelt = [Path(text) for word in words if os.path.exists(text := word.partition("=")[2] or word)]  # noqa: PTH110
+    # A word such as `.` or `/` is no input.
+    spelt = [path for path in spelt if not directory.resolve().is_relative_to(path.resolve())]
+    reads, settings = [*(file for path in named for file in _files(path)), *spelt], {"line": words, **output.options}
+    return Task(directory, reads, ["*"], settings, partial(_run_logged, command), folder=STEPS.parent / "local")
 
 
 def run_program(command: list[str], log: int | None = None) -> None:
@@ -89,11 +93,15 @@ def _run_logged(command: list[str], work: Workspace) -> None:
 
 @cache
 def _step_main(program: str) -> Callable[..., Task] | None:
+    """A step is marked by `def main(...) -> Task`. Loading any other script to find that out could run it."""
     path = Path(program)
-    if path.suffix != ".py" or not path.is_file() or b"run_step(main)" not in path.read_bytes():
+    try:
+        body = ast.parse(path.read_bytes()).body if path.suffix == ".py" else []
+    except (OSError, SyntaxError, ValueError):  # Running it shows the fault.
         return None
-    module = run_path(program, run_name=path.stem)
-    return module["main"] if module.get("run_step") is sys.modules[Task.__module__].run_step else None
+    marks = [node.returns for node in body if isinstance(node, ast.FunctionDef) and node.name == "main"]
+    is_step = any(mark and ast.unparse(mark) == Task.__name__ for mark in marks)
+    return run_path(program, run_name=path.stem)["main"] if is_step else None
 
 
 def _paths(name: str, output: Output, common: Mapping[str, Path]) -> list[tuple[str, Path]]:
@@ -101,7 +109,7 @@ def _paths(name: str, output: Output, common: Mapping[str, Path]) -> list[tuple[
         return [("", common[name])]
     known = [output.kind, *output.inputs]
     if name not in known:
-        names = ", ".join(f"@{own}" for own in [*known, *common])
+        names = ", ".join(f"@{other}" for other in [*known, *common])
         raise EigenvoxError(f"`each {output.kind}` has no @{name}{suggestion(name, known) or '.'} It has {names}.")
     return output.paths(name)
 
@@ -114,4 +122,4 @@ def _files(path: Path) -> list[Path]:
     if not path.is_dir():
         return [path]
     names = stamps.read_stamp(path).get("outputs")
-    return [stamps.locate(path, name) for name in names] if names else sorted(filter(Path.is_file, path.iterdir()))
+    return [stamps.locate(path, name) for name in names] if names else sorted(path.iterdir())

@@ -1,21 +1,18 @@
 """The directories that an experiment needs. Equal ones are merged, and each gets a readable name."""
 
-import shutil
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from eigenvox import log
 from eigenvox.options import spell
-from eigenvox.recipe.step.stamps import edited_outputs, read_stamp
-from eigenvox.recipe.step.task import is_alias, is_empty, remove_outputs, set_aside
+from eigenvox.recipe.step.ownership import is_alias, replace_by_link
 from eigenvox.sizes import Cost
 from eigenvox.store.files import digest, read_json, write_json, write_text
 
 # Each stage's title, and the kinds of output that it makes, by the folder of the experiment that holds them.
-STAGES = {
+OUTPUTS_BY_STAGE = {
     "checked data": {"checked": "checked"},
     "features, phones": {
         "copies": "copies",
@@ -30,10 +27,10 @@ STAGES = {
     "scores": {"scoring": "scores speech calibration final published"},
     "results, report": {"analysis": "correlations angles model report"},
 }
-TITLES = list(STAGES)
-KINDS = {
+STAGE_TITLES = list(OUTPUTS_BY_STAGE)
+OUTPUT_KINDS = {
     kind: (stage, folder)
-    for stage, folders in enumerate(STAGES.values())
+    for stage, folders in enumerate(OUTPUTS_BY_STAGE.values())
     for folder, kinds in folders.items()
     for kind in kinds.split()
 }
@@ -78,7 +75,7 @@ class Output:
 
     @property
     def stage(self) -> int:
-        return KINDS[self.kind][0]
+        return OUTPUT_KINDS[self.kind][0]
 
     @property
     def name(self) -> str:
@@ -100,19 +97,17 @@ class Output:
             return [("", self.directory)]
         return [(label, self._path(name, value)) for label, value in self._values(name)]
 
-    def write_lists(self) -> None:
-        for name, text in self.inputs.items():
-            if isinstance(text, Text) and not (
-                (path := self._path(name, text)).exists() and path.read_bytes() == text.encode()
-            ):
-                write_text(path, text)
+    @property
+    def unwritten_lists(self) -> dict[Path, Text]:
+        lists = {self._path(name, text): text for name, text in self.inputs.items() if isinstance(text, Text)}
+        return {path: text for path, text in lists.items() if not path.exists() or path.read_bytes() != text.encode()}
 
     def _values(self, name: str) -> Iterator[tuple[str, Any]]:
         value = self.inputs[name]
         if isinstance(value, dict):
-            yield from ((f"{label}=", own) for label, own in value.items())
+            yield from ((f"{label}=", item) for label, item in value.items())
         else:
-            yield from (("", own) for own in (value if isinstance(value, list) else [value]) if own is not None)
+            yield from (("", item) for item in (value if isinstance(value, list) else [value]) if item is not None)
 
     def _path(self, name: str, value: Any) -> Path:
         if isinstance(value, Text):
@@ -128,7 +123,7 @@ class Outputs(dict[str, Output]):
         known.users.append((output.label, system))
         return known
 
-    def place(self, exp: Path) -> None:
+    def place(self, exp: Path, write: bool = True) -> None:
         """The first output with a label takes it, and others add their system's name.
 
         An output keeps the name that it had in the last run, so that --systems does not move work around.
@@ -137,42 +132,28 @@ class Outputs(dict[str, Output]):
         before: dict[str, str] = read_json(record) if record.exists() else {}
         taken: dict[str, Output] = {}
         choices = {output: _names(output) for output in self.values()}
-        for output in sorted(choices, key=lambda own: (before.get(own.key) not in choices[own], bool(own.users[0][1]))):
+        for output in sorted(choices, key=lambda one: (before.get(one.key) not in choices[one], bool(one.users[0][1]))):
             names = sorted(choices[output], key=lambda name: name != before.get(output.key))
             name = next(name for name in names if name not in taken)
             taken[name], output.directory = output, exp / name
+        if not write:
+            return
         for output in self.values():
-            output.write_lists()
+            for path, text in output.unwritten_lists.items():
+                write_text(path, text)
             if is_alias(output.directory):
                 output.directory.unlink()
             for label in dict(output.users):  # as when enroll/ and test/ hold the same audio
-                name = f"{KINDS[output.kind][1]}/{label}"
+                name = f"{OUTPUT_KINDS[output.kind][1]}/{label}"
                 if label != output.label and taken.setdefault(name, output) is output:
-                    _link(exp / name, output.directory)
+                    replace_by_link(exp / name, output.directory.name)
         if (names_now := {output.key: output.name for output in self.values()}) != before:
             write_json(record, names_now)
 
 
 def _names(output: Output) -> list[str]:
-    plain = f"{KINDS[output.kind][1]}/{output.label}"
+    plain = f"{OUTPUT_KINDS[output.kind][1]}/{output.label}"
     return [plain, *(f"{plain}-{system}" for _, system in output.users if system), f"{plain}-{output.key[:8]}"]
-
-
-def _link(link: Path, target: Path) -> None:
-    if link.is_symlink() and link.readlink() == Path(target.name):
-        return
-    if link.is_symlink():
-        link.unlink()
-    elif link.exists():  # An earlier run needed a directory of its own here.
-        stamp = read_stamp(link)
-        if stamp and not stamp["by_hand"] and not edited_outputs(link, stamp):
-            remove_outputs(link)
-        if is_empty(link):
-            shutil.rmtree(link)
-        else:
-            log.info(set_aside(link))
-    link.parent.mkdir(exist_ok=True)
-    link.symlink_to(target.name)
 
 
 def _identity(value: Any) -> str:

@@ -12,11 +12,11 @@ from pathlib import Path
 from typing import Any
 
 from eigenvox.store.files import atomic, digest, file_digest, read_json, write_json
-from eigenvox.tables.sources import ARCHIVE_OFFSET, file_states, named_files
+from eigenvox.tables.sources import archive_of, file_states, named_files
 
 STAMP = "stamp.json"
 RUN_FILE = "run.json"  # marks an experiment directory
-LARGEST_HASHED = 2**26  # bytes; archives and larger files are known by their size and time
+LARGEST_HASHED = 2**26  # bytes; archives, audio and larger files are known by their size and time
 SAMPLES, SAMPLE_BYTES = 16, 4096
 
 Stamp = dict[str, Any]
@@ -30,16 +30,23 @@ def state(path: Path, within: Path | None = None) -> str | None:
     """A text that changes when the file does, or None if it is missing.
 
     The state of an scp covers the files that it names: all of them, or only those `within` a directory.
+    To its readers, a table keeps its first state while its archives are cleaned away, and once they are made again.
     """
+    if path.is_dir():
+        return "directory" if within else _listing(path)
     if not path.is_file():
-        return "directory" if path.is_dir() else None
+        return None
     version = _version(path)
     if path.suffix != ".scp":
         return _content(path, version)
     text, files = _table(path, version)
-    own = f"{os.path.realpath(within)}/" if within else ""
-    states = file_states(file for file in files if file.startswith(own))
-    return None if within and None in states else digest([text, states])
+    prefix = f"{os.path.realpath(within)}/" if within else ""
+    states = file_states(file for file in files if file.startswith(prefix))
+    found, stamp = digest([text, states]), read_stamp(path.parent)
+    if within:
+        return None if None in states and not stamp.get("cleaned") else found
+    is_as_stamped = found == stamp.get("outputs", {}).get(path.name)
+    return stamp.get("first_states", {}).get(path.name, found) if is_as_stamped else found
 
 
 def changed_inputs(directory: Path, stamp: Stamp) -> list[Path]:
@@ -52,15 +59,45 @@ def edited_outputs(directory: Path, stamp: Stamp) -> list[Path]:
     return [path for path, before in outputs.items() if state(path, directory) not in (before, None)]
 
 
+def is_cleaned(directory: Path) -> bool:
+    return bool(read_stamp(directory).get("cleaned"))
+
+
 def is_whole(directory: Path, stamp: Stamp) -> bool:
     """Whether the step finished, and none of its outputs has been deleted since."""
     return "outputs" in stamp and all(state(locate(directory, name), directory) for name in stamp["outputs"])
 
 
+def changed_options(stamp: Stamp, options: dict[str, str]) -> str:
+    """How the options that the plan gives a directory differ from those that it had when it was stamped."""
+    before = (stamp.get("planned") or {}).get("options", options)
+    return "; ".join(
+        f"its {name[1:]} changed"
+        if name.startswith("#")
+        else f"--{name.replace('_', '-')} was {before.get(name, 'not given')} and is now {value}"
+        for name, value in options.items()
+        if before.get(name) != value
+    )
+
+
+def why_stale(directory: Path, stamp: Stamp, options: dict[str, str]) -> str:
+    """Empty if the directory is up to date, as far as its stamp and the plan can tell without its step."""
+    if changes := changed_options(stamp, options):
+        return f"is out of date: {changes}"
+    if not is_whole(directory, stamp):
+        return "is unfinished, or some of it has been deleted"
+    changed = [] if "#data" in options else changed_inputs(directory, stamp)  # A corpus may have moved.
+    return f"is out of date: {changed[0]} has changed" if changed else ""
+
+
 def table_bytes(path: Path) -> int:
     """The size of a file or, for an scp, of the archives that it names."""
-    files = _table(path, _version(path))[1] if path.suffix == ".scp" else [str(path)]
+    files = files_of(path) if path.suffix == ".scp" else [str(path)]
     return sum(found[0] for found in file_states(files) if found)
+
+
+def files_of(scp: Path) -> list[str]:
+    return _table(scp, _version(scp))[1]
 
 
 def name_of(path: Path, directory: Path) -> str:
@@ -72,6 +109,12 @@ def name_of(path: Path, directory: Path) -> str:
 def locate(directory: Path, name: str) -> Path:
     """The file that a stamp in this directory calls `name`."""
     return Path(os.path.normpath(os.path.join(os.path.realpath(directory), name)))
+
+
+def matching(directory: Path, names: Iterable[str]) -> list[Path]:
+    """The outputs that exist, of these names or patterns."""
+    found = (sorted(directory.resolve().glob(name)) if "*" in name else [locate(directory, name)] for name in names)
+    return [path for paths in found for path in paths if path.exists() and path.name not in (STAMP, "log")]
 
 
 def lineage(directories: Iterable[Path], ends: Iterable[str] = ()) -> dict[Path, Stamp]:
@@ -133,8 +176,14 @@ def _version(path: Path) -> tuple[int, int, int]:
     return status.st_size, status.st_mtime_ns, status.st_ino
 
 
+def _listing(directory: Path) -> str:
+    """It may hold a whole corpus, so its files are known by their size and time."""
+    files = sorted(path for path in directory.rglob("[!.]*") if path.is_file() and path.suffix != ".pyc")
+    return digest([(path.relative_to(directory), _version(path)[:2]) for path in files])
+
+
 def _is_hashed(path: Path) -> bool:
-    return path.suffix != ".ark" and path.stat().st_size <= LARGEST_HASHED
+    return path.suffix not in (".ark", ".wav") and path.stat().st_size <= LARGEST_HASHED
 
 
 @cache
@@ -145,15 +194,16 @@ def _content(path: Path, version: tuple[int, int, int]) -> str:
 @cache
 def _table(scp: Path, version: tuple[int, int, int]) -> tuple[str, list[str]]:
     """A digest of the lines without their archives' paths, and the files that the lines name."""
-    files: dict[str, int] = {}
+    archives: dict[str, int] = {}
+    files: list[str] = []
     lines = scp.read_text(encoding="utf-8-sig", errors="replace").splitlines()
     for row, line in enumerate(lines):
         key, _, source = line.strip().replace("\t", " ", 1).partition(" ")
-        if offset := ARCHIVE_OFFSET.search(source, max(0, source.rfind("/"))):
-            lines[row] = f"{key} {files.setdefault(source[: offset.start()].strip(), len(files))}{offset[0]}"
+        if archive := archive_of(source := source.strip(), archives):
+            lines[row] = f"{key} {archives.setdefault(archive, len(archives))}{source[len(archive) :]}"
         elif source:
-            files |= dict.fromkeys(named_files(source.strip()), 0)
-    return digest("\n".join(lines)), list(files)
+            files += named_files(source)
+    return digest("\n".join(lines)), [*archives, *files]
 
 
 def _sample(path: Path) -> int:
