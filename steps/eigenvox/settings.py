@@ -222,8 +222,8 @@ class JfaSettings(JfaModelSettings, JfaTestSettings):
 @dataclass(frozen=True)
 class MethodSettings:
     method: Annotated[
-        Literal["ivector", "jfa", "embeddings", "extractor"],
-        "the kind of system: i-vectors, joint factor analysis, embeddings from files, or embeddings from your code",
+        Literal["ivector", "jfa", "embeddings", "extractor", "network"],
+        "the kind of system: i-vectors, joint factor analysis, or embeddings from files, your code or an ONNX network",
     ] = "ivector"
 
 
@@ -235,6 +235,11 @@ class EmbeddingSettings:
 @dataclass(frozen=True)
 class ExtractorSettings:
     extractor: Annotated[Path | None, "for method=extractor: a Python file that defines embed(samples, rate)"] = None
+
+
+@dataclass(frozen=True)
+class NetworkSettings:
+    network: Annotated[str, "for method=network: an ONNX file, or hf://OWNER/REPO[@REVISION]/FILE"] = ""
 
 
 @dataclass(frozen=True)
@@ -278,6 +283,7 @@ class SystemSettings(
     ScoreSettings,
     EmbeddingSettings,
     ExtractorSettings,
+    NetworkSettings,
     JfaSettings,
     JfaTrainingSettings,
     BackendSettings,

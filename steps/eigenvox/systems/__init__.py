@@ -9,12 +9,14 @@ from eigenvox.systems.embeddings import EmbeddingSystem
 from eigenvox.systems.extractor import ExtractorSystem
 from eigenvox.systems.ivector import IvectorSystem
 from eigenvox.systems.jfa import JfaSystem
+from eigenvox.systems.network import NetworkSystem
 
 KINDS: dict[str, type[System]] = {
     "ivector": IvectorSystem,
     "jfa": JfaSystem,
     "embeddings": EmbeddingSystem,
     "extractor": ExtractorSystem,
+    "network": NetworkSystem,
 }
 
 

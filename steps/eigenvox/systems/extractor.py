@@ -39,12 +39,7 @@ class Probe:
 
     @classmethod
     def of(cls, extractor: Extractor, rate: int) -> "Probe":
-        """The signal is a gliding vowel in syllables, so that a speech detector in the extractor lets it through."""
-        time = np.arange(PROBE_SECONDS * rate) / rate
-        pitch, formant = 140 + 25 * np.sin(4 * time), 700 + 350 * np.sin(9 * time)
-        phase = 2 * np.pi * np.cumsum(pitch) / rate
-        vowel = sum(np.sin(n * phase) / (1 + ((n * pitch - formant) / 400) ** 2) for n in range(1, 22))
-        samples = (2000 * vowel * (1.1 + np.sin(20 * time))).astype(np.float32)
+        samples = probe_signal(rate, PROBE_SECONDS)
         return cls(samples, embed(extractor, samples, rate))
 
     def recognises(self, extractor: Extractor, rate: int) -> bool:
@@ -91,6 +86,15 @@ class ExtractorSystem(EmbeddingSystem):
     @cached_property
     def _front_end(self) -> FrontEnd:
         return FrontEnd(self.settings)
+
+
+def probe_signal(rate: int, seconds: int) -> Array:
+    """A gliding vowel in syllables, so that a speech detector lets it through."""
+    time = np.arange(seconds * rate) / rate
+    pitch, formant = 140 + 25 * np.sin(4 * time), 700 + 350 * np.sin(9 * time)
+    phase = 2 * np.pi * np.cumsum(pitch) / rate
+    vowel = sum(np.sin(n * phase) / (1 + ((n * pitch - formant) / 400) ** 2) for n in range(1, 22))
+    return (2000 * vowel * (1.1 + np.sin(20 * time))).astype(np.float32)
 
 
 def embed(extractor: Extractor, samples: Array, rate: int) -> Array:
