@@ -13,7 +13,7 @@ from typing import Annotated
 
 from eigenvox.cli import run as run_step
 from eigenvox.errors import EigenvoxError
-from eigenvox.evaluation.mistakes import find_mistakes
+from eigenvox.evaluation.mistakes import add_audio, find_mistakes
 from eigenvox.evaluation.outputs import require_own_outputs, write_report
 from eigenvox.evaluation.papers import read_layout
 from eigenvox.evaluation.record import read_record
@@ -34,6 +34,7 @@ def main(
     model2gender: Annotated[Path | None, "lines of `model m|f`, for a column for each gender"] = None,
     test_seconds: Annotated[Path | None, "lines of `test seconds`, such as utt2dur, for the EER by length"] = None,
     utt2spk: Annotated[Path | None, "lines of `test speaker` or `model speaker`, which say who is who"] = None,
+    audio: Annotated[Path | None, "holds enroll/ and test/, whose wav.scp locate the worst trials"] = None,
     run: Annotated[Path | None, "JSON that describes the run: settings, times, training curves"] = None,
     tables: Annotated[tuple[Path, ...], "a paper's tables, as in conf/tables; may repeat"] = (),
     calibrated: Annotated[tuple[str, ...], "a system that gives log-likelihood ratios; may repeat"] = (),
@@ -71,6 +72,8 @@ def main(
         systems[name] = system = evaluation.measure(scores, name in ratios, false_accept_rate)
         if name == main_name and speakers and system.figures["eer"] is not None:
             errors = find_mistakes(trial_list, speakers, scores, system.figures["eer_threshold"])
+            if audio:
+                add_audio(errors, audio)
             for length, chosen in lengths.items():
                 by_length[length] = evaluation.measure_subset(chosen, scores, system.calibrated).figures
 

@@ -57,10 +57,12 @@ def main(
     words += [f"--calibrated={FINAL}"] if calibrated else []
     optional = {"conditions": checked / "conditions", "model2gender": checked / "enroll/spk2gender"}
     optional |= {"test_seconds": checked / "test/utt2dur", "utt2spk": checked / "test/utt2spk"}
+    recordings = [checked / "enroll/wav.scp", checked / "test/wav.scp"]
 
     def build(work: Workspace) -> None:
         write_json(out / "run.json", record)
         present = {name: path for name, path in optional.items() if path.is_file() or any(path.glob("*"))}
+        present |= {"audio": checked} if all(map(Path.exists, recordings)) else {}
         command = ["evaluate_scores.py", *words, *flags(present), f"--run={out / 'run.json'}", checked / "trials"]
         cost = sizes.evaluation(len(scores), sizes.trials_in((checked / "trials").stat().st_size))
         work.run([*command, *scores, exp], exp / REPORTS[0], cost)
@@ -68,7 +70,7 @@ def main(
     makes = [*(stamps.name_of(exp / name, out) for name in REPORTS), "run.json"]
     options = {"record": digest(record), "words": words, "names": [path.name for path in scores]}
     may_read = [*(path for path in optional.values() if not path.is_dir()), *sorted(checked.glob("conditions/*"))]
-    return Task(out, [checked / "trials", *scores, *tables], makes, options, build, jobs, may_read)
+    return Task(out, [checked / "trials", *scores, *tables], makes, options, build, jobs, [*may_read, *recordings])
 
 
 if __name__ == "__main__":

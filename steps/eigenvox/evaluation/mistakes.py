@@ -1,5 +1,7 @@
 """Find where a system errs, by trial, by speaker and by pair of speakers, and show that in the report."""
 
+from pathlib import Path
+
 import numpy as np
 
 from eigenvox.arrays import Array
@@ -7,6 +9,8 @@ from eigenvox.backend.scoring import REJECT_SCORE
 from eigenvox.evaluation.document import Beside, Block, Cell, Table, cells, number
 from eigenvox.evaluation.results import Figures
 from eigenvox.evaluation.speakers import Speakers
+from eigenvox.tables.segments import parse_segment
+from eigenvox.tables.text import read_groups, read_table
 from eigenvox.tables.trials import Trials
 
 SHOWN = 10
@@ -25,6 +29,23 @@ def find_mistakes(trials: Trials, speakers: Speakers, scores: Array, threshold: 
         "speakers": _by_speaker(trials, speakers, misses, false_accepts),
         "pairs": _by_pair(trials, speakers, scores, false_accepts),
     }
+
+
+def add_audio(found: Figures, data: Path) -> None:
+    """Say where to hear the worst trials. `data` holds enroll/ and test/."""
+    worst, utterances_of = [trial for key in WORST for trial in found[key]], read_groups(data / "enroll/spk2utt")
+    enrolled, tests = _audio(data / "enroll"), _audio(data / "test")
+    for trial in worst:
+        trial["model_audio"] = [enrolled[key] for key in utterances_of.get(trial["model"], ()) if key in enrolled]
+        trial["test_audio"] = tests.get(trial["test"], "")
+
+
+def _audio(part: Path) -> dict[str, str]:
+    sources = read_table(part / "wav.scp")
+    if not (part / "segments").exists():
+        return sources
+    segments = (parse_segment(f"{key} {line}") for key, line in read_table(part / "segments").items())
+    return {one.utterance: f"{sources.get(one.recording, '')} at {one.start:g} s" for one in segments}
 
 
 def mistake_blocks(found: Figures) -> list[Block]:
@@ -56,7 +77,15 @@ def mistake_blocks(found: Figures) -> list[Block]:
         f"cause. Errors by speaker and by pair are counted at the EER threshold, {found['threshold']:.3g}, so that "
         "both kinds show."
     )
-    return [text, Beside(worst), Beside([table for table in (by_speaker, pairs) if table.rows])]
+    heard = [
+        cells(trial["model"], trial["test"], *trial["model_audio"][:1] or [""], trial["test_audio"])
+        for key in WORST
+        for trial in found[key]
+        if "test_audio" in trial
+    ]
+    header = cells("model", "test", "the model's first recording", "the test's recording")
+    audio = [Table("Where to hear them", header, heard, labels=4)] if heard else []
+    return [text, Beside(worst), *audio, Beside([table for table in (by_speaker, pairs) if table.rows])]
 
 
 def _trial_row(trial: Figures) -> list[Cell]:
