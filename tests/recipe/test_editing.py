@@ -12,6 +12,7 @@ from eigenvox import Verifier
 from eigenvox.models.gmm import Gmm
 from eigenvox.store.models import load_model
 from eigenvox.tables.archives import read_arrays, write_arrays
+from eigenvox.tables.text import read_table
 from recipes import snapshot, verified_and_scored
 from support import ROOT, refusal, run
 
@@ -70,12 +71,61 @@ def test_an_option_added_in_run_sh_counts_and_no_model_claims_its_scores(referen
     assert "it scores the trial" in tiny.notices() and not (tiny.exp / "model").exists()
 
 
+@pytest.mark.parametrize(("uncut", "reason"), [(14, "it scores the trial"), (52, "was made with --max-seconds=")])
+def test_no_model_claims_the_scores_of_features_of_which_a_few_are_cut(reference, tiny, tmp_path, uncut, reason):
+    frames = sorted(map(int, read_table(reference.exp / "features/test/utt2num_frames").values()))
+    cut = f"make_features.py @options --max-seconds={frames[uncut] / 100}"
+    run(edited_recipe(tmp_path / "recipe", "make_features.py @options", cut), *tiny.words())
+    assert reason in tiny.notices() and not (tiny.exp / "model").exists()
+
+
+def test_an_edited_step_of_ones_own_runs_again(tiny, tmp_path):
+    step = shutil.copy(ROOT / "steps/make_stats.py", tmp_path / "my_stats.py")
+    script = edited_recipe(tmp_path / "recipe", "steps/make_stats.py", str(step))
+    words = tiny.words("--stage", 3, "--stop-stage", 3)
+    assert ["up to date" in run(script, *words).stdout for _ in range(2)] == [False, True]
+    step.write_text(step.read_text().replace("only(frame_counts(scp), utterances)", "{min(frame_counts(scp)): 1}"))
+    run(script, *words)
+    assert len(read_table(tiny.exp / "stats/train/stats.scp")) == 1
+
+
+def test_a_line_runs_again_when_a_directory_that_it_names_changes(tiny, tmp_path):
+    (tmp_path / "lists/deep").mkdir(parents=True)
+    added = f"each ubm cp -R {tmp_path}/lists/. @ubm-lists\n#"
+    script, words = edited_recipe(tmp_path / "recipe", "# A diagonal UBM", added), tiny.words("--stage", 2)
+    for text in ("first", "the second"):
+        (tmp_path / "lists/deep/list").write_text(text)
+        run(script, *words, "--stop-stage", 2)
+        assert (tiny.exp / "ubm/pooled-lists/deep/list").read_text() == text
+    assert "up to date" in run(script, *words, "--stop-stage", 2).stdout
+
+
+def test_old_features_do_not_stand_in_for_a_mistyped_output(reference, tiny, tmp_path):
+    script = edited_recipe(tmp_path / "recipe", "@data @features\n", "@data @features-raw\n")
+    assert "no line has made @features" in refusal(script, *tiny.words("--num-ceps", 12))
+    assert tiny.results() == reference.results()
+
+
 def test_plain_lines_run_in_their_turn_and_a_mistyped_name_is_caught(tiny, tmp_path):
     added = 'export SIZE=11\n  each ubm sh -c \'echo "$SIZE $0" >"$1"\' @ubm @exp/seen\n'
     added += '  cp "$exp/seen" "$exp/copy"\n  each ubm true @feature\n  # A diagonal UBM'
     said = refusal(edited_recipe(tmp_path / "recipe", "# A diagonal UBM", added), *tiny.words())
     assert (tiny.exp / "copy").read_text() == f"11 {tiny.exp}/ubm/pooled\n"
     assert "has no @feature; did you mean features?" in said
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("if stage 5.5; then :; fi", "expected `stage N` with a whole number, found `stage 5.5`"),
+        ("stage", "expected `stage N`"),
+        ("each", "expected `each KIND COMMAND...`"),
+        ("each ivectors @options", "`each ivectors` needs a program"),
+        ("each ubm @list", "@list stands for nothing"),
+    ],
+)
+def test_a_malformed_line_is_a_clear_error(tiny, tmp_path, line, message):
+    assert message in refusal(edited_recipe(tmp_path / "recipe", "# A diagonal UBM", f"{line}\n#"), *tiny.words())
 
 
 def test_every_command_in_the_run_log_runs_by_hand(reference, tmp_path):

@@ -38,6 +38,25 @@ def test_a_published_model_outlives_retraining_with_the_users_files(reference, t
         Verifier(tiny.exp / "model").verify(enrolment, tiny.table("test/wav.scp").popitem()[1])
 
 
+def test_the_model_is_always_that_of_the_final_scores(reference, tiny):
+    model, earlier = tiny.exp / "model", tiny.exp / "earlier_models"
+    assert str(earlier) in tiny.run("--ivector-dim", 9, "--stop-stage", 6) and not model.exists()
+    (first,) = earlier.iterdir()
+    assert (first / "model.json").read_text() == (reference.exp / "model/model.json").read_text()
+    tiny.run("--ivector-dim", 9)
+    right = (model / "model.json").read_text()
+    assert right != (first / "model.json").read_text()
+
+    shutil.copytree(first, model, dirs_exist_ok=True)
+    tiny.run("--ivector-dim", 9)
+    assert (model / "model.json").read_text() == right and len(tiny.names("earlier_models")) == 2
+
+    shutil.rmtree(model)
+    model.mkdir()
+    tiny.run("--ivector-dim", 9)
+    assert (model / "model.json").read_text() == right and len(tiny.names("earlier_models")) == 2
+
+
 @pytest.mark.parametrize(
     "name", ["trials", "scores/final", "RESULTS.md", "run.json", "model/x", "features/train/feats.scp"]
 )
@@ -47,6 +66,21 @@ def test_a_folder_of_the_users_own_is_refused_as_exp(reference, tmp_path, name):
     before = snapshot(tmp_path)
     assert name.partition("/")[0] in reference.at(tmp_path).refusal()
     assert snapshot(tmp_path) == before
+
+
+@pytest.mark.parametrize("name", ["features", "features/train", "scores"])
+def test_a_copy_never_writes_through_the_originals_link(tiny, tmp_path, name):
+    (tmp_path / "disk/of").mkdir(parents=True)
+    disk = (tiny.exp / name).rename(tmp_path / "disk/of/mine")
+    (tiny.exp / name).symlink_to(disk)
+    tiny.run()
+    copy, before = tiny.at(shutil.copytree(tiny.exp, tmp_path / "copy", symlinks=True)), snapshot(disk)
+    assert f"which belongs to {tiny.exp}" in copy.refusal("--num-ceps", 12)
+    (copy.exp / name).unlink()
+    copy.run("--num-ceps", 12, "--share", tiny.exp)
+    assert snapshot(disk) == before
+    tiny.at(tiny.exp.rename(tmp_path / "moved")).run("--num-ceps", 12)
+    assert snapshot(disk) != before
 
 
 def test_a_step_refuses_a_directory_that_is_not_its_own(tiny):
