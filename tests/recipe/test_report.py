@@ -3,6 +3,8 @@
 import numpy as np
 import soundfile
 
+from eigenvox.tables.text import invert
+
 
 def test_a_notice_stands_once_however_many_systems_give_it(tiny, tmp_path):
     soundfile.write(tmp_path / "silence.wav", np.zeros(16000), 8000)
