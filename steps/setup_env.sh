@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
-# Usage: steps/setup_env.sh [phones] [test]
+# Usage: steps/setup_env.sh [network] [phones] [test]
 #        steps/setup_env.sh all
-# Install the recipe's packages from locks/ into .venv. `phones` adds the phone loop, and `test` the test tools.
-# Installed parts are skipped. PYTHON=/path/to/python chooses the interpreter of a new .venv.
+# Install the recipe's packages from locks/ into .venv. `network` adds ONNX Runtime, `phones` the phone loop, and `test`
+# the test tools. Installed parts are skipped. PYTHON=/path/to/python chooses the interpreter of a new .venv.
 set -euo pipefail
 unset CDPATH
 case $0 in */*) cd -- "${0%/*}/.." ;; *) cd .. ;; esac
@@ -15,10 +15,10 @@ die() {
 parts=(recipe)
 for part in "$@"; do
   case $part in
-    phones | test) parts+=("$part") ;;
-    all) parts+=(phones test) ;;
+    network | phones | test) parts+=("$part") ;;
+    all) parts+=(network phones test) ;;
     -h | --help) sed -n '2,5s/^# //p' steps/setup_env.sh && exit ;;
-    *) die "unknown part '$part': choose from phones, test and all." ;;
+    *) die "unknown part '$part': choose from network, phones, test and all." ;;
   esac
 done
 case $PWD in *:*) die "PATH cannot hold a directory with a colon in its name. Rename $PWD." ;; esac

@@ -23,6 +23,7 @@ WHEELS = ".venv/cache/tmp/wheels"
 PIP = ["-m", "pip", "--quiet", "--disable-pip-version-check", "--retries=2"]
 GET_VENV = "On Debian or Ubuntu: apt install python3-venv"
 SOURCE_ONLY = "python-speech-features"  # It is pure Python, and needs no compiler.
+NETWORK_EXTRA = ["huggingface-hub>=1.0", "onnxruntime>=1.23"]  # as in pyproject.toml
 SYSTEM = " ".join([f"Python {platform.python_version()} on", platform.machine(), *platform.libc_ver()]).strip()
 RUN_COMMAND = "import sys; sys.argv[0] = 'eigenvox'; from eigenvox.service.command import main; sys.exit(main())"
 
@@ -128,22 +129,27 @@ def install_beside_library(part: str) -> None:
     if part == "recipe":
         write_script("python3", f"exec {shlex.quote(sys.executable)}")
         write_script("eigenvox", f"exec {shlex.quote(sys.executable)} -P -c {shlex.quote(RUN_COMMAND)}")
-    elif part == "phones" and not has_phone_loop():
+    elif part == "phones" and not has_modules("pocketsphinx"):
         say(f"installing the phone loop into {sys.prefix}")
         done = execute(sys.executable, *PIP, "install", "--only-binary=:all:", "pocketsphinx>=5.0.4")
         if done.returncode and not missing_wheel(done.stderr):
             sys.exit(f"setup_env.sh: {diagnose(done.stderr)}")
+    elif part == "network" and not has_modules("onnxruntime", "huggingface_hub"):
+        say(f"installing ONNX Runtime and the hub's client into {sys.prefix}")
+        done = execute(sys.executable, *PIP, "install", "--only-binary=:all:", *NETWORK_EXTRA)
+        if done.returncode:
+            sys.exit(f"setup_env.sh: {diagnose(done.stderr)}")
     write(DONE / f"{part}.txt", "")
 
 
-def has_phone_loop() -> bool:
-    look = "import importlib.util, sys; sys.exit(not importlib.util.find_spec('pocketsphinx'))"
-    return execute(PYTHON, "-c", look).returncode == 0
+def has_modules(*names: str) -> bool:
+    look = "import importlib.util, sys; sys.exit(not all(map(importlib.util.find_spec, sys.argv[1:])))"
+    return execute(PYTHON, "-c", look, *names).returncode == 0
 
 
 def check_phone_loop(is_required: bool) -> None:
     """PocketSphinx has no wheel for some systems. That is an error only for a caller who needs it now."""
-    if has_phone_loop():
+    if has_modules("pocketsphinx"):
         return
     (DONE / "phones.txt").unlink()
     say(
@@ -156,7 +162,7 @@ def check_phone_loop(is_required: bool) -> None:
 
 
 def main(arguments: list[str]) -> None:
-    parts = ["recipe", "test", "phones"] if "all" in arguments else ["recipe", *arguments]
+    parts = ["recipe", "test", "network", "phones"] if "all" in arguments else ["recipe", *arguments]
     VENV.mkdir(exist_ok=True)
     with open(VENV / "setup.lock", "w") as lock:
         os.set_inheritable(lock.fileno(), True)

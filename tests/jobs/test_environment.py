@@ -34,6 +34,7 @@ def env(recipe, tmp_path):
     for name, version in [("alpha", 1), ("alpha", 2), ("pocketsphinx", 1)]:
         write_wheel(tmp_path / "wheels", name, version)
     (recipe / "locks/recipe.txt").write_text("# a comment\nalpha==1\nabsent==1 ; python_version < '3'\n")
+    (recipe / "locks/network.txt").write_text("alpha==1\n")
     (recipe / "locks/phones.txt").write_text("alpha==1\npocketsphinx==1\n")
     variables = {"PATH": os.environ["PATH"], "PYTHON": sys.executable, "HOME": str(tmp_path / "home")}
     return variables | {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": str(tmp_path / "wheels")}
