@@ -28,7 +28,8 @@ def local_file(source: str) -> Path:
     except Exception as error:  # The client passes on the errors of whichever HTTP library it uses.
         reason = str(error.__cause__ or error).strip().partition("\n")[0]
         raise EigenvoxError(
-            f"cannot download {source}: {reason}\nCheck the address and the connection, or set HF_ENDPOINT to a mirror. "
+            f"cannot download {source}: {reason}\n"
+            "Check the address and the connection, or set HF_ENDPOINT to a mirror. "
             f"Or fetch https://huggingface.co/{repository}/resolve/{revision or 'main'}/{file} on another machine, "
             "and give that file as the network."
         ) from None

@@ -4,6 +4,8 @@ The network is data, not code: a model directory holds its graph, and ONNX Runti
 """
 
 import os
+import re
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
@@ -19,6 +21,7 @@ from eigenvox.frontend.speech import hmm_speech, three_gaussian_speech
 from eigenvox.settings import BackendSettings, FeatureSettings, NetworkSettings, SpeechOnlySettings
 from eigenvox.store.hub import missing_package
 from eigenvox.systems.base import Heard
+from eigenvox.systems.campplus import with_gates_by_segment
 from eigenvox.systems.embeddings import EmbeddingSystem
 from eigenvox.systems.extractor import FULL_SCALE, probe_signal
 
@@ -27,6 +30,7 @@ MAKERS = {"3d-speaker": ("povey", 1 / FULL_SCALE), "wespeaker": ("hamming", 1.0)
 # The makers' own exports have no metadata, and differ in the name of their input.
 MAKER_OF_INPUT = {"feature": "3d-speaker", "feats": "wespeaker"}
 PROBE_FRAMES = 400
+ROUNDING = 1e-4  # of an embedding's length
 OTHERS = "method=network takes 3D-Speaker's and WeSpeaker's files; run any other with method=extractor"
 
 
@@ -34,7 +38,7 @@ OTHERS = "method=network takes 3D-Speaker's and WeSpeaker's files; run any other
 class Network:
     kind: ClassVar[str] = "network"
 
-    graph: Array  # the bytes of the ONNX file
+    graph: Array  # the bytes of an ONNX file
     window: str = "povey"
     sample_scale: float = 1 / FULL_SCALE  # multiplies samples that are on the 16-bit scale
     sample_rate: int = 16000
@@ -48,13 +52,11 @@ class Network:
         """One of 3D-Speaker's or WeSpeaker's networks, as they or sherpa-onnx publish it."""
         try:
             network = cls(np.frombuffer(path.read_bytes(), np.uint8))
-            network = replace(network, **_features_of(network._session))
-            network.probe()
+            return replace(network, **_features_of(network._session))._quickened()
         except OSError as error:
             raise EigenvoxError(f"cannot read the network {path}: {error.strerror}") from None
         except EigenvoxError as error:
             raise EigenvoxError(f"{path}: {error}") from None
-        return network
 
     def energies(self, samples: Array) -> Array:
         """(frames, filters), from samples on the 16-bit scale at the network's rate. Digital silence gives zeros."""
@@ -83,6 +85,16 @@ class Network:
         # Without this chirp, the filters above the vowel would hold only rounding errors, which differ by processor.
         chirp = 30 * np.sin(np.arange(len(vowel)) ** 2 * np.pi / 331)
         return self.embed(self.energies((vowel + chirp).astype(np.float32))[None, :PROBE_FRAMES])[0]
+
+    def _quickened(self) -> "Network":
+        """With CAM++'s graph rewritten, if the probe shows that nothing else changes."""
+        probe = self.probe()
+        with suppress(EigenvoxError, LookupError, ValueError):  # Any other graph serves as it is.
+            if graph := with_gates_by_segment(self.graph.tobytes()):
+                quick = replace(self, graph=np.frombuffer(graph, np.uint8))
+                if np.linalg.norm(quick.probe() - probe) <= ROUNDING * np.linalg.norm(probe):
+                    return quick
+        return self
 
     @cached_property
     def _session(self) -> Any:
@@ -130,7 +142,7 @@ class NetworkSystem(EmbeddingSystem):
     def network(self) -> Network:
         network = self.load("network", Network)
         if network.sample_rate != self.settings.sample_rate:
-            raise EigenvoxError(f"this network needs sample_rate={network.sample_rate}")
+            raise EigenvoxError(f"this network needs sample_rate={network.sample_rate} on its system's line")
         return network
 
 
@@ -142,10 +154,11 @@ def _open(graph: bytes) -> Any:
         raise missing_package("onnxruntime") from None
     onnxruntime.disable_telemetry_events()
     # A tensor names its outside file under the key "location". The byte before that ends the key's length.
-    if b"\x08location" in graph or b"\x00location" in graph:
+    if b"location" in graph and re.search(rb"[\x00\x08]location", graph):
         raise EigenvoxError("the network keeps weights in other files: save it as one file, without external data")
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = 1, 4
+    options.enable_mem_pattern = False  # It would plan and keep a block of memory for each length.
     options.add_session_config_entry("session.load_model_format", "ONNX")
     try:
         return onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"], enable_fallback=False)
