@@ -45,11 +45,14 @@ if stage 1; then
   # Phone alignments, for the phone subspace: the corpus's own, or else those of an open phone loop.
   each phones steps/make_phones.py @options @data @phones
 
-  # Neural or other embeddings, in place of all that leads to i-vectors: from files that came with the data, or from
-  # the user's own extractor. Its probe is the embedding of a test signal, by which a model recognises it.
+  # Neural or other embeddings, in place of all that leads to i-vectors: from files that came with the data, from a
+  # pretrained ONNX network, or from the user's own extractor. An extractor's probe is the embedding of a test signal,
+  # by which a model recognises it.
   each imported steps/import_embeddings.py @options @source @data @imported
+  each network steps/import_network.py @options @network
   each probe steps/make_probe.py @options @extractor @probe
-  each embeddings steps/make_embeddings.py @options --nonspeech=@nonspeech @extractor @probe @data @embeddings
+  each embeddings steps/make_embeddings.py @options --utterances=@list --nonspeech=@nonspeech \
+    --network=@network @extractor @probe @data @embeddings
 fi
 
 if stage 2; then

@@ -11,7 +11,7 @@ SECTIONS = {
     "UBM and statistics": [groups.UbmTrainingSettings, groups.StatsSettings],
     "I-vectors": [groups.DictionarySettings, groups.EncodingSettings, groups.BackendSettings],
     "JFA": [groups.JfaTrainingSettings, groups.JfaSettings],
-    "Embeddings from elsewhere": [groups.EmbeddingSettings, groups.ExtractorSettings],
+    "Embeddings from elsewhere": [groups.EmbeddingSettings, groups.ExtractorSettings, groups.NetworkSettings],
     "Scores": [groups.ScoreSettings],
 }
 INTRODUCTION = """# Settings

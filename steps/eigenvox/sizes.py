@@ -21,6 +21,7 @@ class Cost(NamedTuple):
     accumulator: float = 0  # that each job writes in each iteration
     passing: float = 0  # disk that is needed only while the step runs
     rounds: int = 1  # how many times the seconds are paid
+    embedded: float = 0  # seconds of audio that pass through a network or an extractor
 
 
 class Shape(NamedTuple):
@@ -131,4 +132,10 @@ def amount(size: float) -> str:
 
 def extraction(seconds: float, longest_recording: float) -> Cost:
     """A guess that suits a small neural network. On a grid, put --mem in $cmd for a larger one."""
-    return Cost(seconds / 100, 2 * GIB + 400_000 * longest_recording, 400 * seconds)
+    return Cost(seconds / 100, 2 * GIB + 400_000 * longest_recording, 400 * seconds, embedded=seconds)
+
+
+def network(seconds: float, longest_recording: float) -> Cost:
+    """Of CAM++, which hears a minute at a time. A larger network needs --mem in $cmd on a grid."""
+    memory = INTERPRETER + 150 * MIB + 5 * MIB * min(longest_recording, 60)
+    return extraction(seconds, longest_recording)._replace(memory=memory)

@@ -9,6 +9,7 @@ from eigenvox.cli import add_option, refuse_unknown
 from eigenvox.errors import EigenvoxError
 from eigenvox.recipe.driver.claim import earlier_run
 from eigenvox.recipe.planning.config import OPTIONS, RUN_OPTIONS, SYSTEM_OPTIONS, Config
+from eigenvox.store.hub import HUB
 
 DESCRIPTION = """From audio to speaker verification scores.
 
@@ -42,7 +43,7 @@ def configure(words: Sequence[str]) -> tuple[Config, Path]:
     named = given.pop("config")
     typed = {name: texts[-1] for name, texts in given.items() if texts}
     for name, text in typed.items():
-        if OPTIONS[name].kind is Path and text:
+        if text and (OPTIONS[name].kind is Path or (name == "network" and not text.startswith(HUB))):
             typed[name] = str(_from_recipe(caller / text))
     if others := typed.get("other_scores"):
         typed["other_scores"] = ",".join(str(_from_recipe(caller / name)) for name in others.split(","))

@@ -13,7 +13,8 @@ from eigenvox.sizes import Cost
 from eigenvox.store.files import digest, write_json
 
 # Only the step can size the checks, the phone loop is installed from the submitting host, and the others launch no job.
-NEVER_BUNDLED = ("checked", "phones", "imported", "published", "model")
+# A network is downloaded on that host too.
+NEVER_BUNDLED = ("checked", "phones", "imported", "network", "published", "model")
 
 Due = list[tuple[Task, Cost]]
 

@@ -12,6 +12,7 @@ from eigenvox.checks.listing import PARTS
 from eigenvox.errors import EigenvoxError, listing
 from eigenvox.recipe.driver.arguments import configure
 from eigenvox.recipe.driver.claim import claim, demo_data, earlier_run, update_run
+from eigenvox.recipe.planning.chain import audio_to_embed
 from eigenvox.recipe.planning.config import OPTIONS, SYSTEM_OPTIONS, names_in_use, spelt
 from eigenvox.recipe.planning.corpus import Corpus, corpus_files
 from eigenvox.recipe.planning.outputs import STAGE_TITLES, Output
@@ -45,6 +46,8 @@ class Experiment:
             extractor = self.config.base.extractor
             self.systems = {name: replace(system, extractor=extractor) for name, system in self.model.settings.items()}
         self.lock = claim(self.exp, self.data, self.call)
+        if not run.dry_run and any(system.method == "network" for system in self.systems.values()):
+            self.launcher.set_up("network")
         self.checked = [self._checked("data", self.data), *([self._checked("dev", run.dev)] if run.dev else [])]
 
     def outputs(self, kind: str) -> list[Output]:
@@ -139,7 +142,8 @@ class Experiment:
                 "Free some, name another --exp, or lower --max-subspace-utts, --max-stats-gib or --num-gauss."
             )
         memory = amount(costs[largest].memory)
-        return f"The run needs up to about {amount(disk)} of disk, and {memory} of memory for a job."
+        needs = f"The run needs up to about {amount(disk)} of disk, and {memory} of memory for a job."
+        return " ".join([needs, *audio_to_embed(output for output in due if output.name in costs)])
 
     def _checked(self, label: str, data: Path) -> Output:
         trains = label == "data" and not self.model
@@ -147,12 +151,14 @@ class Experiment:
         maps = {system.phone_map for system in self.systems.values() if trains and system_for(system).uses_phones}
         listed_by = [system.embeddings for system in self.systems.values() if not system_for(system).hears_audio]
         embeddings = listed_by[0] if len(listed_by) == len(self.systems) else ""
+        # A network is trained already, so upsampled training audio cannot spoil it.
+        rates = [system.sample_rate for system in self.systems.values() if system.method != "network" or not trains]
         options: dict[str, object] = {
             "embeddings": embeddings,
             "parts": ",".join(parts),
             "channel": self.run.channel,
             "use_feats": self.run.use_feats,
-            "sample_rate": max(settings.sample_rate for settings in self.systems.values()),
+            "sample_rate": max(rates, default=0),
             "#data": digest([stamps.state(path) for path in corpus_files(data, parts, embeddings)]),
         }
         return Output(

@@ -3,7 +3,7 @@
 Asking a chain for an output adds it to the plan, with all that it is made from.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
@@ -47,6 +47,8 @@ from eigenvox.systems.jfa import JfaSystem
 
 DIAGONAL_SHARE = 3  # D trains on one speaker in this many, and the subspaces beside it on the others
 PHONE_LOOP_RATE = 16000
+# A network has its own filter banks, so only these settings of the front end apply to it.
+NETWORK_FRONT_END = ("sample_rate", "frame_shift", "vad", "vad_threshold", "vad_least_range", "vad_stay_frames")
 
 
 class Chain:
@@ -81,6 +83,7 @@ class Chain:
                 "ubm": self._ubm,
                 "dictionary": lambda: self._dictionary(self.settings.dictionary),
                 "backend": self._backend,
+                "network": self._network,
                 "probe": self._probe,
                 "cohort_models": self._cohort_models,
                 "cohort_tests": self._cohort_tests,
@@ -115,17 +118,26 @@ class Chain:
         return self._of_part("features", part, options, cost, nonspeech=self._nonspeech(part))
 
     def embeddings(self, selection: Selection) -> Output:
-        """Like features, these are of the whole part."""
+        """One output serves every partition. It holds the utterances that any of them asks for."""
         part = selection.part
         if not self.system.hears_audio:
             inputs: dict[str, Any] = {"source": part.original / self.settings.embeddings, "data": part.directory}
             return self.outputs.add(Output("imported", part.label, {}, inputs), self.name)
-        if not self.settings.extractor:
+        options = values_of(self.settings, FeatureSettings)
+        inputs = {"network": None, "extractor": None, "probe": None, "nonspeech": self._nonspeech(part), "list": Text()}
+        if self.settings.method == "network":
+            options = {name: options[name] for name in NETWORK_FRONT_END}
+            inputs["network"] = self.part("network")
+        elif self.settings.extractor:
+            inputs |= {"extractor": self.settings.extractor, "probe": self.part("probe")}
+        else:
             raise EigenvoxError("this --model needs the extractor that it was trained with: add --extractor FILE.py")
-        options = values_of(self.settings, FeatureSettings) | {"channel": self._channel_of(part)}
-        inputs = {"extractor": self.settings.extractor, "probe": self.part("probe"), "nonspeech": self._nonspeech(part)}
-        cost = sizes.extraction(everything(part).seconds, part.longest_recording)
-        return self._of_part("embeddings", part, options, cost, **inputs)
+        output = self._of_part("embeddings", part, options | {"channel": self._channel_of(part)}, Cost(), **inputs)
+        if (listed := output.inputs["list"]) is not None:  # The output keeps the key that it had with an empty list.
+            used = everything(part).only([*listed.split(), *selection.keys])
+            estimate = sizes.network if inputs["network"] else sizes.extraction
+            output.inputs["list"], output.cost = _listed(used), estimate(used.seconds, part.longest_recording)
+        return output
 
     def _nonspeech(self, part: Part) -> Output | None:
         if not (self.settings.speech_only and part.has("wav.scp")):
@@ -328,6 +340,9 @@ class Chain:
         inputs |= {"choice": self.main.part("backend") if self.main and self.settings.scorer == "auto" else None}
         return self.add("backend", "backend", options, cost, **inputs)
 
+    def _network(self) -> Output:
+        return self.outputs.add(Output("network", "network", {"network": self.settings.network}, {}), self.name)
+
     def _probe(self) -> Output:
         options, inputs = {"sample_rate": self.settings.sample_rate}, {"extractor": self.settings.extractor}
         return self.outputs.add(Output("probe", "probe", options, inputs, sizes.extraction(0, 0)), self.name)
@@ -352,6 +367,17 @@ class Chain:
         if self.system.cohort_is_symmetric:
             return self.part("cohort_models")
         return self.vectors("cohort_tests", self._train.only(self._cohort.tests), speakers=self._cohort.speaker_of)
+
+
+def audio_to_embed(outputs: Iterable[Output]) -> list[str]:
+    """A notice of the slowest work of a run, which calibration's copies can multiply."""
+    minutes = {output: output.cost.embedded / 60 for output in outputs if output.cost.embedded}
+    if not minutes:
+        return []
+    total = sum(minutes.values())
+    calibration = sum(minutes[one] for one in minutes if one.for_calibration or one.label.startswith("dev_"))
+    share = f", {calibration:,.1f} of them for calibration" if calibration else ""
+    return [f"It will pass {total:,.1f} minutes of audio through a network or extractor{share}."]
 
 
 def _listed(selection: Selection) -> Text | None:

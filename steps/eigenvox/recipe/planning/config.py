@@ -7,7 +7,7 @@ and `system NAME name=value ...`.
 import re
 import shlex
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -24,6 +24,7 @@ from eigenvox.settings import (
     values_of,
 )
 from eigenvox.systems import KINDS
+from eigenvox.systems.network import Network
 from eigenvox.tables.text import read_lines
 
 RUN_OPTIONS = {option.name: option for option in options_of(RunSettings)}
@@ -96,6 +97,11 @@ class Config:
         settings = from_texts(SystemSettings, self.values | KINDS[method].defaults | in_its_files | line | self.typed)
         if method == "extractor" and not settings.extractor:
             raise EigenvoxError(f"the system {name} has method=extractor, so it needs extractor=FILE.py")
+        if method == "network":
+            if not settings.network:
+                raise EigenvoxError(f"the system {name} has method=network, so it needs network=FILE.onnx")
+            # The network fixes its rate, whatever suits the corpus and the other systems.
+            return replace(settings, sample_rate=int(line.get("sample_rate", 0)) or Network.sample_rate)
         return settings
 
     def _take(self, line: str, path: Path, within: tuple[Path, ...]) -> None:
@@ -131,7 +137,9 @@ def spelt(settings: Any) -> dict[str, str]:
 
 def stored_settings(values: Mapping[str, str]) -> dict[str, str]:
     """A model keeps no path of the machine that trained it."""
-    return {name: value for name, value in values.items() if SYSTEM_OPTIONS[name].kind is not Path}
+    return {
+        name: value for name, value in values.items() if SYSTEM_OPTIONS[name].kind is not Path and name != "network"
+    }
 
 
 def items(text: str) -> list[str]:

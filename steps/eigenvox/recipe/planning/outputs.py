@@ -18,7 +18,7 @@ OUTPUTS_BY_STAGE = {
         "copies": "copies",
         "features": "nonspeech features",
         "phones": "phones",
-        "embeddings": "imported probe embeddings",
+        "embeddings": "imported network probe embeddings",
     },
     "UBM": {"ubm": "ubm"},
     "statistics": {"stats": "stats phone_stats"},
