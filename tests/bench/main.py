@@ -34,6 +34,7 @@ ROWS: dict[str, Callable[[Bench], Iterator[Result]]] = {
     "small-runs": rows_recipe.small_runs,
     "many-hours": rows_recipe.many_hours,
     "service": rows_service.service,
+    "network": rows_service.network,
     "mfcc": rows_audio.mfcc,
     "ubm": rows_models.ubm,
     "stats": rows_models.stats,

@@ -1,16 +1,18 @@
-"""The `eigenvox` command, as whole processes, with the default conf's model."""
+"""The `eigenvox` command, as whole processes, with the default conf's model; and a network beside sherpa-onnx."""
 
+import os
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
 import inputs
-from measure import ROOT, Bench, Usage
+from measure import HERE, ROOT, Bench, SkippedError, Usage
 from results import Result
 from rows_recipe import wav_data
 
 LONG_RECORDING_MIB = 400e6 / 2**20
 TRIES = 5
+NETWORK_UTTERANCES = 24
 
 
 def _eigenvox(recipe: Path, *words: object) -> list[object]:
@@ -70,3 +72,19 @@ def service(bench: Bench) -> Iterator[Result]:
         f"{10 * bench.scale.long_hours:g} minutes, 5 enrolments",
         bench.once(_eigenvox(ROOT, "find", model, short, *copies[:5])),
     )
+
+
+def network(bench: Bench) -> Iterator[Result]:
+    """Whole processes, in turns. SHERPA_PYTHON names a Python that has sherpa-onnx and soundfile."""
+    file, python = os.environ.get("EIGENVOX_TEST_NETWORK"), os.environ.get("SHERPA_PYTHON")
+    if not file:
+        raise SkippedError("needs EIGENVOX_TEST_NETWORK, the path of an ONNX file with sherpa-onnx's metadata")
+    lines, scp = (wav_data(bench) / "train/wav.scp").read_text().splitlines(keepends=True), bench.scratch / "wav.scp"
+    chosen = lines[:: max(1, len(lines) // NETWORK_UTTERANCES)][:NETWORK_UTTERANCES]
+    scp.write_text("".join(chosen))
+    bench.once(["steps/import_network.py", "--network", file, stored := bench.scratch / "network"])
+    sides = [["steps/extract_embeddings.py", "--network", stored, scp, f"ark:{bench.scratch / 'embeddings.ark'}"]]
+    sides += [[python, HERE / "sherpa_embeddings.py", file, scp]] if python and not bench.ours_only else []
+    turns = [[bench.once(command) for command in sides] for _ in range(bench.repeats)]
+    ours, *peer = (min(usages, key=lambda usage: usage.cpu) for usages in zip(*turns, strict=True))
+    yield Result("network embeddings", f"{len(chosen)} utterances", ours, next(iter(peer), None), "sherpa-onnx", 1)
