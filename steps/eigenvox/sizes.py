@@ -137,5 +137,5 @@ def extraction(seconds: float, longest_recording: float) -> Cost:
 
 def network(seconds: float, longest_recording: float) -> Cost:
     """Of CAM++, which hears a minute at a time. A larger network needs --mem in $cmd on a grid."""
-    memory = INTERPRETER + 150 * MIB + 5 * MIB * min(longest_recording, 60)
+    memory = INTERPRETER + 100 * MIB + 3 * MIB * min(longest_recording, 60)
     return extraction(seconds, longest_recording)._replace(memory=memory)
