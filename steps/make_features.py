@@ -95,9 +95,9 @@ def source_digests(part: Part, nonspeech: dict[str, str]) -> dict[str, str]:
     states = {source: file_states([source]) for source in [*sources.values(), *decisions.values()]}
     digests = {}
     for key in part.seconds:
-        own = [sources.get(part.recording_of(key), ""), decisions.get(key, "")]
+        entries = [sources.get(part.recording_of(key), ""), decisions.get(key, "")]
         digests[key] = digest(
-            [own, [states.get(source) for source in own], part.segments.get(key), marks, nonspeech.get(key)]
+            [entries, [states.get(source) for source in entries], part.segments.get(key), marks, nonspeech.get(key)]
         )
     return digests
 

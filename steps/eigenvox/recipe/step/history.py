@@ -12,15 +12,15 @@ from eigenvox.recipe.step.stamps import Stamp
 def record(directories: Iterable[Path], description: dict[str, Any]) -> dict[str, Any]:
     """Add to `description` the history of these directories and of all that they were made from."""
     found = stamps.lineage(directories)
-    own = {path: stamp for path, stamp in found.items() if not (stamp["planned"] or {}).get("for_calibration")}
+    reported = {path: stamp for path, stamp in found.items() if not (stamp["planned"] or {}).get("for_calibration")}
     first: dict[str, str] = {}  # Several systems may give one notice.
     for path, stamp in found.items():
-        for notice in stamps.notices(path, stamp if path in own else stamp | {"notices": []}):
+        for notice in stamps.notices(path, stamp if path in reported else stamp | {"notices": []}):
             first.setdefault(
                 notice if notice in stamp.get("notices", ()) else f"{path} {notice}", f"{_name(path)}: {notice}"
             )
     notices = [*description.get("notices", ()), *first.values()]
-    curves = [curve for path, stamp in own.items() for curve in _training(_name(path), stamp)]
+    curves = [curve for path, stamp in reported.items() for curve in _training(_name(path), stamp)]
     return description | {"notices": notices, "stages": list(_stages(list(found.values()))), "training": curves}
 
 
@@ -30,7 +30,7 @@ def _name(directory: Path) -> str:
 
 def _stages(found: list[Stamp]) -> Iterator[dict[str, Any]]:
     for number, name in enumerate(STAGE_TITLES):
-        if own := [
+        if of_stage := [
             stamp
             for stamp in found
             if "period" in stamp and stamp["planned"] and OUTPUT_KINDS[stamp["planned"]["kind"]][0] == number
@@ -38,10 +38,10 @@ def _stages(found: list[Stamp]) -> Iterator[dict[str, Any]]:
             yield {
                 "stage": number,
                 "name": name,
-                "wall_seconds": _covered(stamp["period"] for stamp in own),
-                "cpu_seconds": sum(stamp["usage"]["cpu_seconds"] for stamp in own),
-                "jobs": sum(stamp["usage"]["jobs"] for stamp in own),
-                "peak_mib": max(stamp["usage"]["peak_mib"] for stamp in own),
+                "wall_seconds": _covered(stamp["period"] for stamp in of_stage),
+                "cpu_seconds": sum(stamp["usage"]["cpu_seconds"] for stamp in of_stage),
+                "jobs": sum(stamp["usage"]["jobs"] for stamp in of_stage),
+                "peak_mib": max(stamp["usage"]["peak_mib"] for stamp in of_stage),
             }
 
 
