@@ -32,20 +32,26 @@ def main(
     sample_rate: Annotated[int, "the sample rate of the copies, in Hz", Range(1)] = 16000,
     speech_marks: Annotated[Path | None, "a CTM by utterance; only what it marks is copied"] = None,
     cache: Annotated[Path | None, "keep decoded audio in this directory, for other steps"] = None,
+    write_kinds: Annotated[Path | None, "a table of what each numbered channel is made of"] = None,
 ) -> None:
     wanted, marks = read_groups(copies), read_alignments(speech_marks) if speech_marks else {}
     copies_of = invert({key: source for key, (source, *_) in wanted.items()})
     folder, faults, paths = copied_scp.resolve().with_suffix(""), list[str](), dict[str, Path]()
+    kinds = {}
     folder.mkdir(exist_ok=True)
     for source, utterance in log.progress(stream_utterances(wav_scp, segments, sample_rate, channel, faults, cache)):
         for key in copies_of[source]:
             _, seconds, change, number = wanted[key]
             length = round(float(seconds) * sample_rate)
-            spans = [(round(own.start * sample_rate), round(own.end * sample_rate)) for own in marks.get(source, ())]
+            spans = [(round(span.start * sample_rate), round(span.end * sample_rate)) for span in marks.get(source, ())]
             samples = np.concatenate([utterance[start:end] for start, end in spans or [(0, length)]])[:length]
             if change != "none":
                 take = np.random.default_rng(zlib.crc32(key.encode()))
-                samples = Channel(int(number), is_mild=change == "session")(samples, sample_rate, take)
+                line = Channel(int(number), is_mild=change == "session")
+                samples, kinds[number] = (
+                    line(samples, sample_rate, take),
+                    " ".join(stage.__name__ for stage in line.stages),
+                )
             paths[key] = folder / f"{len(paths)}.wav"
             scaled = samples * (LOUDEST / (np.abs(samples).max(initial=0) or 1))
             with wave.open(str(paths[key]), "wb") as file:  # soundfile would wait for the disk after each one
@@ -53,6 +59,8 @@ def main(
                 file.writeframes(scaled.round().astype(np.int16).tobytes())
     if faults:
         raise unreadable(faults)
+    if write_kinds:
+        write_table(write_kinds, kinds)
     write_table(copied_scp, paths)
 
 

@@ -52,18 +52,13 @@ class Channel:
         if self.is_mild:
             return [stage for stage, chance in MILD_CHANCES.items() if lots.random() < chance]
         if self.number % TELEPHONE_EVERY == 0:
-            return [codec, telephone] if lots.random() < 0.3 else [telephone]
+            return [codec, telephone] if lots.random() < 0.5 else [telephone]
         if self.number % LOW_PASS_EVERY == 1:
             return [low_pass]
         count = lots.choice(list(STAGE_COUNT_CHANCES), p=list(STAGE_COUNT_CHANCES.values()))
-        shares = np.array(list(STAGES.values()))
-        chosen = lots.choice(len(STAGES), count, replace=False, p=shares / shares.sum())
-        return [stage for number, stage in enumerate(STAGES) if number in chosen]
-
-    @property
-    def is_narrowband(self) -> bool:
-        """Whether it leaves the telephone band much as it was."""
-        return telephone in self.stages or low_pass in self.stages
+        shares = np.array(list(STAGE_SHARES.values()))
+        chosen = lots.choice(len(STAGE_SHARES), count, replace=False, p=shares / shares.sum())
+        return [stage for number, stage in enumerate(STAGE_SHARES) if number in chosen]
 
     def _lots(self, purpose: str) -> Generator:
         return np.random.default_rng([self.number, zlib.crc32(purpose.encode())])
@@ -75,6 +70,16 @@ def room(samples: Array, rate: int, channel: Generator, _: Generator) -> Array:
     response = channel.standard_normal(length) * _gain(np.linspace(0, -60, length))
     response[: round(rate * channel.uniform(0.002, 0.03))] = 0
     response *= _gain(channel.uniform(-12, 3)) / np.linalg.norm(response)
+    response[0] = 1
+    return _filtered(samples, response)
+
+
+def far_room(samples: Array, rate: int, channel: Generator, _: Generator) -> Array:
+    """The microphone is across a room, so the walls colour the sound and outweigh the direct path."""
+    length = round(rate * _log_uniform(channel, 0.2, 1.2))
+    tail = channel.standard_normal(length).astype(np.float32)
+    response = _filtered(tail, _response(channel, 5, tilt=channel.uniform(-15, 0))) * _gain(np.linspace(0, -60, length))
+    response *= _gain(channel.uniform(0, 12)) / np.linalg.norm(response)
     response[0] = 1
     return _filtered(samples, response)
 
@@ -178,16 +183,21 @@ def low_pass(samples: Array, rate: int, channel: Generator, take: Generator) -> 
 
 
 def _between(low: float, high: float, samples: Array, rate: int, channel: Generator, take: Generator) -> Array:
-    """What lies outside the band is left to a faint hiss."""
-    hertz, order = np.fft.rfftfreq(RESPONSE_TAPS, 1 / rate) + 1, _log_uniform(channel, 8, 120)
+    """An analogue line leaves its hiss outside the band too, and a digital one leaves nothing there."""
+    is_digital = channel.random() < 0.6
+    hertz = np.fft.rfftfreq(RESPONSE_TAPS, 1 / rate) + 1
+    order = _log_uniform(channel, 30, 200) if is_digital else _log_uniform(channel, 8, 120)
     gains = expit(order / 2 * np.log(hertz / (low + 1e-9))) * expit(2 * order * np.log(high / hertz))
-    hiss = (take.random(len(samples), np.float32) - 0.5) * _log_uniform(channel, 1e-5, 2e-2)
-    return _filtered(samples, _taps(gains)) + hiss
+    hiss = (take.random(len(samples), np.float32) - 0.5) * _log_uniform(channel, 1e-3, 1e-1)
+    if is_digital:
+        return _filtered(samples + hiss, _taps(gains))
+    return _filtered(samples, _taps(gains)) + hiss / 10
 
 
 # Each stage's share of the draws, in the order in which sound meets them.
-STAGES: dict[Stage, float] = {
-    room: 2.5,
+STAGE_SHARES: dict[Stage, float] = {
+    room: 1.5,
+    far_room: 1.5,
     echo: 0.7,
     flutter: 1,
     noise: 2,

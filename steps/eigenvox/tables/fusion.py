@@ -9,31 +9,38 @@ from typing import Annotated
 import numpy as np
 
 from eigenvox.arrays import Array
-from eigenvox.backend.calibration import HALF_WORTH_SECONDS, Calibration, speech_amount
+from eigenvox.backend.calibration import HALF_WORTH_SECONDS, Calibration, Ratios, speech_amount
 from eigenvox.backend.channel_calibration import ChannelCalibration
 from eigenvox.backend.channel_space import Evidence
+from eigenvox.backend.format_2 import GatedCalibration
+from eigenvox.backend.site_calibration import SiteCalibration
 from eigenvox.errors import EigenvoxError, listing
 from eigenvox.store.models import load_model
 from eigenvox.tables.text import read_table
 from eigenvox.tables.trials import Trials, read_scores
 
 EVIDENCE = "evidence.npy"  # beside a system's scores
+CHANNEL_KINDS = "channel2kinds"  # beside copies of audio
 CHANNEL_FIGURES = "channels.json"  # beside a calibration
 
 
-def load_calibration(path: Path) -> Calibration:
-    return load_model(path, Calibration, ChannelCalibration).model
+def load_calibration(path: Path) -> Ratios:
+    return load_model(path, Calibration, ChannelCalibration, SiteCalibration, GatedCalibration).model
+
+
+def evidence_for(calibration: Ratios, scores: Sequence[Path], trials: Trials) -> Array | None:
+    return read_evidence(scores, trials) if calibration.is_protected else None
 
 
 def read_evidence(scores: Sequence[Path], trials: Trials) -> Array:
     """(trials, systems, columns), from the file beside each system's scores."""
     evidence = np.empty((len(trials), len(scores), len(Evidence)), np.float32)
-    for system, path in enumerate(own.with_name(EVIDENCE) for own in scores):
-        if not path.is_file() or (own := np.load(path)).shape != evidence[:, system].shape:
+    for system, path in enumerate(file.with_name(EVIDENCE) for file in scores):
+        if not path.is_file() or (columns := np.load(path)).shape != evidence[:, system].shape:
             raise EigenvoxError(
                 f"channel protection needs {path} for these trials: give the scores of make_scores.py --channel-space"
             )
-        evidence[:, system] = own
+        evidence[:, system] = columns
     return evidence
 
 
