@@ -11,7 +11,7 @@ from eigenvox.checks.labels import sessions_of
 from eigenvox.checks.listing import PARTS
 from eigenvox.checks.probes import short_hash
 from eigenvox.checks.trials import Protocol, select
-from eigenvox.checks.utterances import Part, Utterance
+from eigenvox.checks.utterances import Part, Utterance, usual_rate
 from eigenvox.store.files import write_json
 from eigenvox.tables.alignments import write_ctm
 from eigenvox.tables.segments import format_segment
@@ -145,6 +145,7 @@ def _summary(part: Part, tables: Tables) -> dict[str, Any]:
         "speakers": len(set(tables["utt2spk"].values())),
         "sessions": len(set(tables.get("utt2session", {}).values())) or len(utterances),
         "lowest_rate": min(u.probe.rate for u in utterances) or None,
+        "usual_rate": usual_rate((u.probe.rate, u.end - u.start) for u in utterances) or None,
         "feature_dim": feature_dim(part),
         "has_sessions": any(u.session for u in utterances),
     }

@@ -1,8 +1,10 @@
 """Check the utterances that train/, enroll/ or test/ lists against the audio or features themselves."""
 
+from bisect import bisect_left
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from itertools import accumulate
 from typing import Annotated
 
 from eigenvox.audio.recordings import LOWEST_UPSAMPLED_RATE
@@ -83,10 +85,18 @@ def check_utterances(listing: Listing, probes: Mapping[str, Probe], needs: Needs
     return Part(listing, _cut_recordings(listing, readable, needs.channel, findings))
 
 
+def usual_rate(recordings: Iterable[tuple[int, float]]) -> int:
+    """The highest sample rate that more than half of the audio has, from each recording's rate and seconds."""
+    ordered = sorted(recordings)
+    passed = list(accumulate(seconds for _, seconds in ordered))
+    return ordered[bisect_left(passed, passed[-1] / 2)][0] if ordered else 0
+
+
 def _check_rates(listing: Listing, probes: dict[str, Probe], rate: int, findings: Findings) -> dict[str, Probe]:
-    """The recordings whose rate will do. Training on upsampled audio would spoil the model, but scoring it is fine."""
+    """The recordings whose rate will do. Training mostly on upsampled audio would spoil the model."""
     part = listing.directory.name
-    lowest = rate if part == "train" else min(rate, LOWEST_UPSAMPLED_RATE)
+    is_spoilt = part == "train" and usual_rate((probe.rate, probe.seconds) for probe in probes.values()) < rate
+    lowest = rate if is_spoilt else min(rate, LOWEST_UPSAMPLED_RATE)
     for key, probe in probes.items():
         if probe.rate < lowest:
             problem = f"{key} is sampled at {probe.rate} Hz, below the {lowest} Hz that is needed"

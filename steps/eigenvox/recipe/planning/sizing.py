@@ -15,7 +15,7 @@ AUTOMATIC = {"sample_rate": 0, "num_gauss": 0, "jfa_rank": 0, "feature_norm": "b
 
 def sized(settings: SystemSettings, corpora: list[Corpus]) -> SystemSettings:
     facts = corpora[0].parts["train"].facts
-    lowest = min(part.facts["lowest_rate"] or WIDEBAND for corpus in corpora for part in corpus.parts.values())
+    lowest = min(part.facts["usual_rate"] or WIDEBAND for corpus in corpora for part in corpus.parts.values())
     hours = facts["hours"]
     chosen: dict[str, Any] = {
         "sample_rate": WIDEBAND if lowest >= WIDEBAND else NARROWBAND,
