@@ -95,7 +95,9 @@ if stage 5; then
   each speakers steps/make_speaker_ivectors.py @options @spk2utt @ivectors @speakers
 
   # The back end for i-vectors and embeddings: whitening, length normalisation, LDA, WCCN and PLDA.
-  each backend steps/make_backend.py @options --utterances=@list --choice-of=@choice @data @observations @backend
+  # A network's whitening learns from @examples what simulated channels do to a vector.
+  each backend steps/make_backend.py @options --utterances=@list --choice-of=@choice \
+    --pairs=@pairs --examples=@examples @data @observations @backend
 
   # A vector for each model, each test and each impostor of the cohort, such that a score is model times test.
   # @observations are i-vectors or embeddings, with the back end as @parts; or statistics, with JFA's subspaces.
@@ -116,7 +118,8 @@ if stage 6; then
   # Calibration learns from the held-out trials how to fuse the systems' scores, that evidence and the amount of
   # speech on each side into a log-likelihood ratio.
   each speech steps/count_speech.py @options --enroll=@enroll --test=@test @spk2utt @list @speech
-  each calibration steps/make_calibration.py @options --channels=@channels @trials @speech @scores @calibration
+  each calibration steps/make_calibration.py @options --channels=@channels --copies=@copies \
+    @trials @speech @scores @calibration
   each final steps/make_calibration.py @options --apply=@calibration @trials @speech @scores @final
 
   # Copy the trials to EXP/trials, and the scores to EXP/scores/SYSTEM and EXP/scores/final.

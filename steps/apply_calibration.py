@@ -6,9 +6,8 @@ import bootstrap
 from pathlib import Path
 from typing import Annotated
 
-from eigenvox.backend.channel_calibration import ChannelCalibration
 from eigenvox.cli import run
-from eigenvox.tables.fusion import SpeechTables, load_calibration, read_evidence, read_systems
+from eigenvox.tables.fusion import SpeechTables, evidence_for, load_calibration, read_systems
 from eigenvox.tables.trials import read_trials, write_scores
 
 
@@ -20,7 +19,7 @@ def main(
 ) -> None:
     listed = read_trials(trials)
     model = load_calibration(calibration)
-    evidence = read_evidence(paths[:-1], listed) if isinstance(model, ChannelCalibration) else None
+    evidence = evidence_for(model, paths[:-1], listed)
     ratios = model(read_systems(paths[:-1], listed), speech.amounts(listed, model.half_worth_seconds), evidence)
     write_scores(paths[-1], listed, ratios)
 

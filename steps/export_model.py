@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Annotated
 
 from eigenvox.errors import EigenvoxError
+from eigenvox.evaluation.decisions import CLEAN, MOST_MISSES
 from eigenvox.options import Range, labelled
 from eigenvox.recipe.planning.corpus import Corpus
 from eigenvox.recipe.step import stamps
@@ -24,6 +25,7 @@ from eigenvox.store.files import copy_file, digest, read_json, write_text
 from eigenvox.store.manifest import CALIBRATION, MODEL, SPEAKERS, VECTORS, Manifest, checksum
 from eigenvox.systems import KINDS
 from eigenvox.tables.archives import provenance, read_arrays, write_arrays
+from eigenvox.tables.fusion import CHANNEL_FIGURES
 
 
 def main(
@@ -41,6 +43,7 @@ def main(
 ) -> Task:
     parts, model, scores = labelled(part), exp / "model", exp / "scores" / FINAL
     weights, record = calibration and table_in(calibration, CALIBRATION), out / "fingerprint"
+    figures = weights and weights.with_name(CHANNEL_FIGURES)
 
     def build(work: Workspace) -> None:
         corpus, systems = Corpus(checked), read_json(settings)
@@ -48,6 +51,7 @@ def main(
             fresh = Path(scratch, "model")
             write_model(fresh, systems, parts, weights, input_of(corpus, systems))
             reason = why_not_reproduced(TrainedModel(fresh, extractor), corpus, scores, published, systems, channel)
+            reason = f"it would not give {scores} from the audio: {reason}" if reason else why_useless(figures)
             wanted = "" if reason else fingerprint(fresh)
             if fingerprint(model) != wanted:
                 work.notices += retire_model(model)
@@ -55,7 +59,7 @@ def main(
                     fresh.rename(model)
         write_text(record, wanted)
         if reason:
-            work.notices.append(f"No model is published, because it would not give {scores} from the audio: {reason}.")
+            work.notices.append(f"No model is published, because {reason}.")
 
     def is_intact() -> bool:
         return record.exists() and record.read_text() == fingerprint(model)
@@ -63,6 +67,17 @@ def main(
     files = [file for directory in dict.fromkeys(parts.values()) for file in part_files(directory)]
     makes, options = [stamps.name_of(model, out), record.name], {"roles": list(parts), "channel": channel}
     return Task(out, [settings, scores, weights, *files], makes, options, build, jobs, is_intact=is_intact)
+
+
+def why_useless(figures: Path | None) -> str:
+    """From the errors on held-out training speakers, since the evaluation trials must not choose the model."""
+    misses = {entry["name"]: entry["miss_rate"] for entry in read_json(figures)} if figures and figures.exists() else {}
+    if misses.get(CLEAN, 0) <= MOST_MISSES:
+        return ""
+    return (
+        f"it would reject nearly everyone, as it did {misses[CLEAN]:.0%} of the true speakers among the held-out ones. "
+        "Train on more speakers or longer recordings. For a small team, use `eigenvox pretrained` and `eigenvox adapt`"
+    )
 
 
 def input_of(corpus: Corpus, systems: dict[str, dict[str, str]]) -> str:

@@ -24,6 +24,8 @@ def main(
     *,
     utterances: Utterances = None,
     choice_of: Annotated[Path | None, "the directory of a back end from --scorer auto: train the same kind"] = None,
+    pairs: Annotated[Path | None, "for --channel-whitening: lines of `copy original`"] = None,
+    examples: Annotated[Path | None, "holds the observations of those copies and originals"] = None,
     kind: MethodSettings,
     settings: BackendSettings,
     jobs: JobSettings,
@@ -33,7 +35,9 @@ def main(
     optional = {
         "utt2session": sessions if sessions.exists() and settings.scorer == "auto" else None,
         "choice_of": choice,
+        "channel_pairs": pairs,
     }
+    copies = examples and table_in(examples, KINDS[kind.method].table)
 
     def build(work: Workspace) -> None:
         entries = only(read_table(scp), utterances)
@@ -41,7 +45,7 @@ def main(
         write_table(out / "utt2spk", only(read_table(utt2spk), utterances))
         command = [
             "train_backend.py",
-            *flags(vars(settings) | optional),
+            *flags(vars(settings) | optional | {"channel_examples": copies and f"scp:{copies}"}),
             f"scp:{out / 'ivector.scp'}",
             out / "utt2spk",
             out / MODEL,
@@ -50,7 +54,7 @@ def main(
 
     return Task(
         out,
-        [scp, utt2spk, utterances, *optional.values()],
+        [scp, utt2spk, utterances, copies, *optional.values()],
         [MODEL, "ivector.scp", "utt2spk"],
         vars(settings),
         build,

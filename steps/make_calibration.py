@@ -12,7 +12,7 @@ from eigenvox.recipe.step.task import Task, run_step, table_in
 from eigenvox.recipe.step.workspace import Workspace
 from eigenvox.settings import JobSettings
 from eigenvox.store.manifest import CALIBRATION
-from eigenvox.tables.fusion import CHANNEL_FIGURES, EVIDENCE
+from eigenvox.tables.fusion import CHANNEL_FIGURES, CHANNEL_KINDS, EVIDENCE
 
 
 def main(
@@ -21,14 +21,16 @@ def main(
     *directories: Annotated[Path, "the directory of each system's scores, then the directory to write"],
     apply: Annotated[Path | None, "a trained calibration, or its directory"] = None,
     channels: Annotated[Path | None, "the number of each model's and test's simulated channel"] = None,
-    not_in_clean_fusion: Annotated[str, "numbers, from 1, of systems that clean trials ignore, joined by commas"] = "",
+    copies: Annotated[Path | None, "the output of make_copies.py for those tests, which names their channels"] = None,
+    not_in_clean_fusion: Annotated[str, "without --channels: systems to ignore, from 1, joined by commas"] = "",
     jobs: JobSettings,
 ) -> Task:
     *systems, out = directories
     scores, calibration = [table_in(system, "scores") for system in systems], apply and table_in(apply, CALIBRATION)
     seconds = {"model_seconds": speech / "models", "test_seconds": speech / "tests"}
     options = {"not_in_clean_fusion": not_in_clean_fusion}
-    training = options | {"write_figures": out / CHANNEL_FIGURES} | ({"channels": channels} if channels else {})
+    tables = {"channels": channels, "channel_kinds": copies and table_in(copies, CHANNEL_KINDS)}
+    training = options | tables | {"write_figures": out / CHANNEL_FIGURES}
     program, output = (
         (["apply_calibration.py", calibration], "scores")
         if apply
@@ -39,10 +41,8 @@ def main(
         cost = sizes.fusion(len(scores), sizes.trials_in(trials.stat().st_size))
         work.run([*program, *flags(seconds), trials, *scores, out / output], out / output, cost)
 
-    reads, evidence = (
-        [trials, *seconds.values(), *scores, calibration, channels],
-        [own.with_name(EVIDENCE) for own in scores],
-    )
+    reads = [trials, *seconds.values(), *scores, calibration, *tables.values()]
+    evidence = [path.with_name(EVIDENCE) for path in scores]
     return Task(out, reads, [output, CHANNEL_FIGURES], options, build, jobs, evidence)
 
 

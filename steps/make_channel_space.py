@@ -11,7 +11,7 @@ from eigenvox.options import flags, labelled
 from eigenvox.recipe.step.inputs import OutputDirectory, first_shape
 from eigenvox.recipe.step.task import Task, run_step, table_in
 from eigenvox.recipe.step.workspace import Workspace
-from eigenvox.settings import JobSettings, VectorSettings
+from eigenvox.settings import ChannelSpaceSettings, JobSettings, VectorSettings
 from eigenvox.store.manifest import MODEL
 from eigenvox.systems import KINDS
 from eigenvox.tables.text import read_table
@@ -25,18 +25,20 @@ def main(
     *,
     part: Annotated[tuple[str, ...], "ROLE=DIRECTORY of a trained part; may repeat"] = (),
     settings: VectorSettings,
+    space: ChannelSpaceSettings,
     jobs: JobSettings,
 ) -> Task:
     parts, speakers = labelled(part), table_in(cohort, "vectors.scp")
     scp = table_in(observations, "feats.scp" if "ubm" in parts else KINDS[settings.method].table)
+    options = vars(settings) | vars(space)
 
     def build(work: Workspace) -> None:
         cost = sizes.channel_space(first_shape(speakers)[0], len(read_table(pairs)) + len(read_table(speakers)))
-        words = [*flags(vars(settings)), *(f"--part={word}" for word in part), pairs, f"scp:{scp}", f"scp:{speakers}"]
+        words = [*flags(options), *(f"--part={word}" for word in part), pairs, f"scp:{scp}", f"scp:{speakers}"]
         work.run(["train_channel_space.py", *words, out / MODEL], out / MODEL, cost)
 
     reads = [pairs, scp, speakers, *(directory / MODEL for directory in parts.values())]
-    return Task(out, reads, [MODEL], vars(settings) | {"roles": list(parts)}, build, jobs)
+    return Task(out, reads, [MODEL], options | {"roles": list(parts)}, build, jobs)
 
 
 if __name__ == "__main__":

@@ -11,16 +11,18 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
-from eigenvox.backend.calibration import Calibration, train_calibration
-from eigenvox.backend.channel_calibration import ChannelCalibration
+import numpy as np
+
+from eigenvox.backend.calibration import HALF_WORTH_SECONDS, Calibration, Ratios, train_calibration
 from eigenvox.cli import run
 from eigenvox.errors import EigenvoxError
 from eigenvox.evaluation.decisions import channel_entry
 from eigenvox.recipe.step.stamps import read_stamp
-from eigenvox.store.files import copy_file
-from eigenvox.store.manifest import CALIBRATION, Manifest
+from eigenvox.service.trained import TrainedModel
+from eigenvox.store import writers
+from eigenvox.store.manifest import CALIBRATION
 from eigenvox.store.models import save_model
-from eigenvox.tables.fusion import SpeechTables, load_calibration, read_evidence, read_systems
+from eigenvox.tables.fusion import SpeechTables, evidence_for, read_systems
 from eigenvox.tables.trials import read_trials
 
 
@@ -29,31 +31,29 @@ def main(
     exp: Annotated[Path, "where run.sh scored the new trials with it"],
     new_model: Annotated[Path, "directory to write"],
 ) -> None:
-    manifest = Manifest.read(model)
-    if read_stamp(exp / "scoring/published").get("settings", {}).get("scored_by") != manifest.identity:
+    trained = TrainedModel(model)
+    if read_stamp(exp / "scoring/published").get("settings", {}).get("scored_by") != trained.state:
         raise EigenvoxError(f"{exp} holds no scores of {model}: run ./run.sh --model {model} --data DIR --exp {exp}")
-    if new_model.exists():
-        raise EigenvoxError(f"{new_model} exists: name a new directory")
-    trials = read_trials(exp / "trials")
-    paths = [exp / "scoring" / system / "scores" for system in manifest.systems]
-    scores = read_systems([exp / "scores" / system for system in manifest.systems], trials)
-    amounts = SpeechTables(exp / "scoring/speech/models", exp / "scoring/speech/tests").amounts(trials)
+    writers.require_new(new_model)
+    trials, before, systems = read_trials(exp / "trials"), trained.calibration, trained.settings
+    scores = read_systems([exp / "scores" / name for name in systems], trials)
+    speech = SpeechTables(exp / "scoring/speech/models", exp / "scoring/speech/tests")
+    is_plain = before is None or type(before) is Calibration
+    amounts = speech.amounts(trials, before.half_worth_seconds if before else HALF_WORTH_SECONDS)
     if trials.is_target is None or amounts is None:
         raise EigenvoxError(f"calibration needs labelled trials, and {exp / 'trials'} has no labels")
-    before = load_calibration(model / CALIBRATION) if manifest.calibrated else None
-    evidence = read_evidence(paths, trials) if isinstance(before, ChannelCalibration) else None
-    if isinstance(before, ChannelCalibration) and evidence is not None:
-        calibration: Calibration = before.recalibrated(scores, amounts, evidence, trials.is_target)
+    evidence = evidence_for(before, [exp / "scoring" / name / "scores" for name in systems], trials) if before else None
+    if before and not is_plain:
+        after: Ratios = before.recalibrated(scores, amounts, evidence, trials.is_target)
     else:
-        calibration = train_calibration(scores, amounts, trials.is_target)
-    for name, own in {"before": before, "after": calibration}.items():
-        if own:
-            figures = channel_entry(name, own(scores, amounts, evidence), trials.is_target)
-            print(f"{name}: {summary(figures)}")
-    for file in manifest.part_files(model):
-        copy_file(file, new_model / file.relative_to(model))
-    save_model(new_model / CALIBRATION, calibration, {})
-    replace(manifest, calibrated=True).write(new_model)  # Only now is the directory a model.
+        is_fused = np.array([settings.in_clean_fusion for settings in systems.values()])
+        after = train_calibration(scores, amounts, trials.is_target, is_fused)
+    for name, calibration in {"before": before, "after": after}.items():
+        if calibration:
+            print(f"{name}: {summary(channel_entry(name, calibration(scores, amounts, evidence), trials.is_target))}")
+    with writers.new_model(new_model) as directory:
+        save_model(directory / CALIBRATION, after, {})
+        replace(trained.manifest, calibrated=True).write_copy(model, directory)
 
 
 def summary(figures: dict[str, Any]) -> str:

@@ -8,7 +8,7 @@ import bootstrap
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import islice
 from pathlib import Path
 from typing import Annotated
@@ -17,7 +17,7 @@ import numpy as np
 
 from eigenvox import log
 from eigenvox.arrays import Array
-from eigenvox.backend.channel_space import ChannelSpace, Evidence, Witness
+from eigenvox.backend.channel_space import ChannelSpace, Evidence, Witness, for_scoring
 from eigenvox.backend.embedding import Backend
 from eigenvox.backend.scoring import BLOCK, REJECT_SCORE, Scorer, apart_from_rejection
 from eigenvox.cli import run
@@ -60,7 +60,7 @@ def main(
 ) -> None:
     normalised = settings.score_norm != "none"
     needed = [tables.models, tables.tests, *([tables.cohort_models, tables.cohort_tests] if normalised else [])]
-    if write_evidence and len(tables.channel_space) != len(tables.models):
+    if (write_evidence or tables.channel_space) and len(tables.channel_space) != len(tables.models):
         raise EigenvoxError("--write-evidence needs a --channel-space for each partition")
     if not tables.models or len({len(given) for given in needed}) > 1:
         raise EigenvoxError("each partition needs --models and --tests, and to normalise, both cohort tables")
@@ -72,12 +72,15 @@ def main(
         require_same_origin(provenance(models), models, provenance(tests), tests)
         names, vectors = read_vectors(models)
         if names:
-            scorer = Scorer(vectors, cohort_of(*tables.cohort(part)) if normalised else None, settings)
-            witness = tables.witness(part, vectors) if write_evidence else None
-            for rows, *batch in batches(listed, names, vectors, tests):
-                values[rows] = apart_from_rejection(scorer(*batch))
-                if witness:
-                    evidence[rows] = witness(*batch)
+            witness = tables.witness(part, vectors) if tables.channel_space else None
+            ready = partial(
+                for_scoring, space=witness.space if witness else None, backend=witness.backend if witness else None
+            )
+            scorer = Scorer(ready(vectors), cohort_of(*tables.cohort(part)) if normalised else None, settings)
+            for rows, batch, *sides in batches(listed, names, vectors, tests):
+                values[rows] = apart_from_rejection(scorer(ready(batch), *sides))
+                if witness and write_evidence:
+                    evidence[rows] = witness(batch, *sides)
     missing = np.flatnonzero(values == REJECT_SCORE)
     if len(missing) and not reject_missing:
         pairs = [f"{listed.models[listed.model_index[i]]} {listed.tests[listed.test_index[i]]}" for i in missing[:20]]
@@ -104,9 +107,9 @@ def batches(trials: Trials, names: list[str], models: Array, tests: str) -> Iter
                 raise EigenvoxError(f"{key} has the shape {vector.shape}, and the models {models.shape[1:]}")
         rows = np.concatenate([trials_of[key] for key in batch])
         test_rows = np.repeat(np.arange(len(batch)), [len(trials_of[key]) for key in batch])
-        own_rows = model_rows[trials.model_index[rows]]
-        ours = own_rows >= 0
-        yield rows[ours], np.stack(list(batch.values())), own_rows[ours], test_rows[ours]
+        their_rows = model_rows[trials.model_index[rows]]
+        ours = their_rows >= 0
+        yield rows[ours], np.stack(list(batch.values())), their_rows[ours], test_rows[ours]
 
 
 if __name__ == "__main__":

@@ -19,6 +19,7 @@ from eigenvox.cli import run
 from eigenvox.errors import EigenvoxError
 from eigenvox.settings import BackendSettings
 from eigenvox.store.models import load_model, save_model
+from eigenvox.tables.archives import read_arrays
 from eigenvox.tables.embeddings import FORMS, Embeddings
 from eigenvox.tables.text import read_table
 
@@ -30,6 +31,8 @@ def main(
     *,
     utt2session: Annotated[Path | None, "with --scorer auto, a held-out target trial must span two sessions"] = None,
     choice_of: Annotated[Path | None, "a back end from --scorer auto: train one of the same kind"] = None,
+    channel_pairs: Annotated[Path | None, "for --channel-whitening: lines of `copy original`"] = None,
+    channel_examples: Annotated[str, "rspecifier of the embeddings of those copies and originals"] = "",
     settings: BackendSettings,
 ) -> None:
     vectors = Embeddings(embeddings)
@@ -43,8 +46,18 @@ def main(
     elif settings.scorer == "auto":
         model = choose_backend(vectors, labels, _numbered(utt2session, vectors) if utt2session else None)
     else:
-        model = train_backend(vectors, labels, settings)
+        model = train_backend(
+            vectors, labels, settings, _paired(channel_pairs, channel_examples) if channel_pairs else None
+        )
     save_model(backend, model, vectors.origin)
+
+
+def _paired(pairs: Path, examples: str) -> Array:
+    vectors = dict(read_arrays(examples))
+    found = [(vectors[key], vectors[copy]) for copy, key in read_table(pairs).items() if {copy, key} <= vectors.keys()]
+    if len(found) < 2:
+        raise EigenvoxError(f"fewer than two pairs of {pairs} have speech: raise --channel-draws, or make it 0")
+    return np.array(found, np.float64).swapaxes(0, 1)
 
 
 def _numbered(path: Path, vectors: Embeddings) -> Array:

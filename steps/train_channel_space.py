@@ -12,7 +12,7 @@ from eigenvox.backend.channel_space import train_channel_space
 from eigenvox.cli import run
 from eigenvox.errors import EigenvoxError
 from eigenvox.options import labelled
-from eigenvox.settings import SystemSettings, VectorSettings
+from eigenvox.settings import ChannelSpaceSettings, SystemSettings, VectorSettings
 from eigenvox.store.models import save_model
 from eigenvox.systems import system_for
 from eigenvox.tables.archives import open_table, provenance, read_vectors
@@ -27,10 +27,11 @@ def main(
     *,
     part: Annotated[tuple[str, ...], "ROLE=DIRECTORY of a trained part; may repeat"] = (),
     settings: VectorSettings,
+    space: ChannelSpaceSettings,
 ) -> None:
     system, table = system_for(SystemSettings(**vars(settings)), labelled(part)), open_table(observations)
     system.expect(provenance(observations), observations)
-    original_of = {copy: own for copy, own in read_table(pairs).items() if copy in table and own in table}
+    original_of = {copy: key for copy, key in read_table(pairs).items() if copy in table and key in table}
     if len(original_of) < 2:
         raise EigenvoxError(f"fewer than two pairs of {pairs} have speech: raise --channel-draws, or make it 0")
     keys = dict.fromkeys([*original_of, *original_of.values()])
@@ -40,7 +41,7 @@ def main(
         for side in (original_of.values(), original_of)
     )
     speakers = system.unit_vectors(read_vectors(cohort)[1], are_models=True)
-    save_model(model, train_channel_space(speakers, originals, copies), {})
+    save_model(model, train_channel_space(speakers, originals, copies, space.voice_rank), {})
 
 
 if __name__ == "__main__":

@@ -8,10 +8,20 @@ if TYPE_CHECKING:
     from eigenvox.service.decision import Verdict
     from eigenvox.service.turns import Turn
     from eigenvox.service.verifier import Verifier
-    from eigenvox.settings import DecisionSettings
+    from eigenvox.settings import DecisionSettings, IdentifySettings
     from eigenvox.store.enrolments import Enrolment
 
-__all__ = ["DecisionSettings", "EigenvoxError", "EigenvoxWarning", "Enrolment", "Turn", "Verdict", "Verifier"]
+__version__ = "0.3.0"
+__all__ = [
+    "DecisionSettings",
+    "EigenvoxError",
+    "EigenvoxWarning",
+    "Enrolment",
+    "IdentifySettings",
+    "Turn",
+    "Verdict",
+    "Verifier",
+]
 
 
 def __getattr__(name: str) -> Any:

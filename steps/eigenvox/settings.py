@@ -149,6 +149,9 @@ class EncodingSettings:
 @dataclass(frozen=True)
 class BackendSettings:
     length_norm: Annotated[bool, "whiten and length-normalise first"] = True
+    channel_whitening: Annotated[
+        float, "if above 0, that whitening evens out what simulated channels change, by this share", Range(0, 0.99)
+    ] = 0
     lda_dim: Annotated[int, "dimensions that LDA keeps; if negative, that it removes; 0 is no LDA"] = 150
     lda_min_examples: Annotated[int, "utterances that a speaker needs to count in LDA", Range(1)] = 1
     wccn: Annotated[bool, "apply WCCN"] = False
@@ -248,6 +251,15 @@ class VectorSettings(JfaSettings, StatsSettings, MethodSettings):
 
 
 @dataclass(frozen=True)
+class ChannelSpaceSettings:
+    voice_rank: Annotated[
+        int,
+        "directions among the cohort's voices that channel protection uses; with 0 it keeps no voice prints",
+        Range(0),
+    ] = 256
+
+
+@dataclass(frozen=True)
 class ScoreSettings:
     score_norm: Annotated[
         Literal["none", "z", "t", "zt", "s", "as", "szt"],
@@ -257,13 +269,13 @@ class ScoreSettings:
 
 
 @dataclass(frozen=True)
-class DesignSettings(MethodSettings, Seeded):
+class DesignSettings(ChannelSpaceSettings, MethodSettings, Seeded):
     """How a system is put together, and from which data."""
 
     gender_dependent: Annotated[bool, "train every model for each gender, where spk2gender is given"] = False
     cohort_size: Annotated[int, "training speakers in the cohort", Range(3)] = 200
     in_clean_fusion: Annotated[
-        bool, "if false, clean trials ignore this system; it is for narrowband ones, such as telephone calls"
+        bool, "if false, a calibration without channel protection ignores this system, as suits a narrowband one"
     ] = True
     test_seconds: Annotated[float, "keep only this much of each test's speech; 0 is all", Range(0)] = 0
     max_subspace_utts: Annotated[int, "subspaces train on at most this many utterances", Range(2)] = 100_000
@@ -354,6 +366,13 @@ class DecisionSettings:
     false_accept_rate: Annotated[
         float | None, "in place of those, accept this share of the model's held-out impostors", Range(1e-9, 0.5)
     ] = None
+
+
+@dataclass(frozen=True)
+class IdentifySettings(DecisionSettings):
+    prior: Annotated[float, "the prior probability that the speaker is one of the enrolled", Range(1e-9, 1 - 1e-9)] = (
+        0.5
+    )
 
 
 def values_of(settings: Any, *groups: Any) -> dict[str, Any]:

@@ -1,241 +1,176 @@
 """Calibration that stays honest when the two sides of a trial share a channel.
 
-Each condition has its own logistic regression, and a gate says from the channel offsets how likely each condition is.
-With those chances P for a true speaker, the likelihood ratio is 1 / Σ (P / the condition's ratio). So the most doubtful
-of the likely conditions decides, and a huge score cannot argue that the audio is clean. An adapted model has one
-condition, since its evidence is measured against its site.
+    log ratio = trust * (score - allowance)
+
+The score is a weighted mean of the systems' scores, so a closer match never gets a lower ratio. The rest depends on
+three signs, which each recording gives alone:
+
+- novelty, the geometric mean of the sizes of the two channel offsets, which is about 1 for clean speech;
+- how much of the two vectors lies among the training voices;
+- the amount of speech.
+
+The allowance is linear in the signs, and so is the logarithm of the trust. A system loses weight as the audio grows
+novel to it, so on a telephone line a narrowband system takes over. One loss fits everything.
 """
 
 from dataclasses import dataclass, replace
 from enum import IntEnum
-from typing import ClassVar, Self
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from eigenvox.arrays import Array
-from eigenvox.backend.calibration import (
-    TOWARD_ZERO,
-    Calibration,
-    balanced,
-    fit_ratios,
-    has_speech,
-    logistic_regression,
-    train_calibration,
-)
+from eigenvox.backend.calibration import UNRECOGNISABLE, Ratios, balanced, floored, has_speech, require_systems
 from eigenvox.backend.channel_space import Evidence
 
 
 class Condition(IntEnum):
     CLEAN = 0
-    TEST_ONLY = 1  # only the test came through a channel
+    TEST_ONLY = 1  # Only the test came through a channel.
     SHARED = 2
-    SHARED_NARROWBAND = 3  # where other systems deserve the weight
 
 
-CONDITION_PRIORS = np.array([0.45, 0.05, 0.3, 0.2])
-# Mild simulated channels sound clean, so the gate as trained is never sure of clean audio, and would cap its ratios.
-GATE_SHARPNESS = 2
-CLEAN_WEIGHT = 0.8  # Clean trials join those through shared channels, so that their expert suits the mildest too.
-# Real channels raise scores more than the simulated ones that a channel space was learnt from. So each trial through a
-# shared channel also counts with its scores this many deviations higher: in the wideband systems, and in the others.
-EXTRA_SHIFTS = {Condition.SHARED: (1, 1), Condition.SHARED_NARROWBAND: (2.3, 1)}
-UNKNOWN_CHANNELS = 0.03  # the share of shared channels that make strangers score like the true speaker
-FEWEST_TRIALS = 100  # of each label, for narrowband channels to have a regression of their own
-FAMILIAR_SHARE = 0.995  # of the trials through simulated channels lie within each limit of what is judged
-MOST_AGREEMENT_AT_A_SITE = 0.75
-# An adapted model's score, in standard deviations of clean impostors. The last column is the system's own score.
-SITE_BLEND = {Evidence.COMPENSATED: 1, Evidence.VOICE: 2.5, Evidence.VOICE_SHARE: -0.7, len(Evidence): 1}
-SCORES = [Evidence.COMPENSATED, Evidence.VOICE]
-SIGNS = [Evidence.VOICE_SHARE, Evidence.AGREEMENT, Evidence.NOVELTY, Evidence.IMBALANCE]
-BLOCK_TRIALS = 2**16
+# Each condition's share of the loss. A larger one for shared channels makes the model warier of mildly unusual audio.
+CONDITION_SHARES = {Condition.CLEAN: 0.8, Condition.TEST_ONLY: 0.05, Condition.SHARED: 0.15}
+TRAINING_PRIOR = 0.02  # It is near that of `verify`, since the highest impostors decide what is safe.
+TOWARD_EQUAL = 3e-3  # The scores err together, so a few speakers' trials cannot tell their weights apart.
+USUAL_RANGE = (0.005, 0.995)  # Of these quantiles of a sign. Nothing is known beyond them.
+
+
+class Inputs(NamedTuple):
+    scores: Array  # (trials, systems, 3), in standard deviations of clean impostors
+    novelties: Array  # (trials, systems): the logarithm of each system's novelty, doubled
+    signs: Array  # (trials, 4): the three signs less their usual values, and a 1
 
 
 @dataclass(frozen=True, kw_only=True)
-class ChannelCalibration(Calibration):
-    """The inherited weights are those of the clean condition."""
+class ChannelCalibration(Ratios):
+    """Each system has three kinds of score: its plain one, and the compensated and voice scores of its evidence."""
 
-    kind: ClassVar[str] = "channel calibration"
+    kind: ClassVar[str] = "calibration for channels"
+    is_protected = True
 
-    evidence_centres: Array  # (systems, columns), where the system's own score follows its evidence
-    evidence_scales: Array
-    experts: Array  # (inputs, conditions other than clean)
-    gate: Array  # (inputs, conditions)
-    unknown_channels: float = UNKNOWN_CHANNELS
-    most_agreement: float  # A pair whose channel offsets agree more than this is not judged.
-    most_score: float  # Nor is a pair that shares a channel, if every system scores it higher than this.
-    site_blend: Array  # (systems, columns): the weights of one score that suits any site
-    site_weights: Array  # of that score, of q times it, of q, and the offset
-    is_adapted: bool = False
-    slope: float = 1.0  # These two come from recalibration on labelled trials.
-    offset: float = 0.0
+    centres: Array  # (systems, 3), of clean impostors' scores
+    scales: Array
+    has_score: Array  # A system that keeps no voice prints has only its plain score.
+    sign_ranges: Array  # (3, signs): the least, the usual and the greatest
+    most_familiar_novelty: float  # of clean trials; it changes only the advice
+    # A score's weight is in proportion to exp(its system's + its kind's - its kind's fading * log novelty).
+    system_weights: Array
+    kind_weights: Array
+    fading: Array
+    allowance: Array  # of each sign, and a constant
+    trust: Array
 
-    def odds(self, scores: Array, amounts: Array, evidence: Array | None) -> Array:
-        assert evidence is not None
-        odds = np.empty(len(scores))
-        for start in range(0, len(scores), BLOCK_TRIALS):
-            rows = slice(start, start + BLOCK_TRIALS)
-            trials = scores[rows], amounts[rows], evidence[rows]
-            odds[rows] = self._site_inputs(*trials) @ self.site_weights if self.is_adapted else self._mixed(*trials)
-        odds = self.slope * odds + self.offset
-        return np.where(self.is_unfamiliar(amounts, evidence), np.minimum(odds, 0), odds)
+    def odds(self, scores: Array, amounts: Array, evidence: Array) -> Array:
+        require_systems(scores, len(self.scales))
+        *_, trust, margin = self.terms(self.inputs(scores, amounts, evidence))
+        return trust * margin
 
     def is_unfamiliar(self, amounts: Array, evidence: Array) -> Array:
-        """Whether each trial's sides share a channel beyond those that calibration, or adaptation, has met."""
-        is_too_high = _lowest_score(evidence) > self.most_score
-        is_too_high[is_too_high] = self.shares_a_channel(amounts[is_too_high], evidence[is_too_high])
-        return is_too_high | (_agreement(evidence) > self.most_agreement)
+        return _signs(amounts, evidence)[:, 0] > self.most_familiar_novelty
 
-    def shares_a_channel(self, amounts: Array, evidence: Array) -> Array:
-        """Whether each trial's sides more likely than not share a channel that adaptation could remove."""
-        chances = np.exp(_log_chances(self._gate_inputs(amounts, evidence) @ self.gate))
-        return (chances[:, Condition.SHARED :].sum(axis=1) > 0.5) & (not self.is_adapted)
+    def inputs(self, scores: Array, amounts: Array, evidence: Array) -> Inputs:
+        least, usual, greatest = self.sign_ranges
+        signs = np.nan_to_num(np.clip(_signs(amounts, evidence), least, greatest) - usual)
+        standard = (_scores(scores, evidence) - self.centres) / self.scales
+        return Inputs(standard, evidence[:, :, Evidence.NOVELTY] / 2, np.c_[signs, np.ones(len(signs))])
 
-    def adapted(self) -> Self:
-        return replace(
-            super().adapted(), is_adapted=True, most_agreement=MOST_AGREEMENT_AT_A_SITE, slope=1.0, offset=0.0
-        )
-
-    def recalibrated(self, scores: Array, amounts: Array, evidence: Array, is_target: Array) -> "ChannelCalibration":
-        """Only the slope and the offset are learnt, because one site's trials cannot teach the other conditions."""
-        plain, scored = replace(self, slope=1.0, offset=0.0), has_speech(scores)
-        inputs = np.column_stack([plain.odds(scores, amounts, evidence), np.ones(len(scores))])[scored]
-        slope, offset = fit_ratios(inputs, is_target[scored], np.zeros((2, 2))).tolist()
-        fitted = replace(self, slope=slope, offset=offset)
-        return fitted.with_impostors([fitted(scores, amounts, evidence)[scored & ~is_target]])
-
-    def _mixed(self, scores: Array, amounts: Array, evidence: Array) -> Array:
-        log_chances = _log_chances(self._gate_inputs(amounts, evidence) @ self.gate)
-        ratios = [super().odds(scores, amounts, None), self._expert_inputs(amounts, evidence) @ self.experts]
-        # The cube keeps this bound on the ratio away from trials that may well be clean.
-        not_clean = np.logaddexp.reduce(log_chances[:, Condition.TEST_ONLY :], axis=1)
-        unknown = np.log(self.unknown_channels) + log_chances[:, Condition.SHARED] + 3 * not_clean
-        return -np.logaddexp.reduce(np.column_stack([log_chances - np.column_stack(ratios), unknown]), axis=1)
-
-    def _expert_inputs(self, amounts: Array, evidence: Array) -> Array:
-        """A shared channel swamps the systems' own scores, so the experts see only the evidence."""
-        (wide, narrow), q = self._by_band(evidence), self.centred_amounts(amounts)
-        return np.column_stack([wide, narrow[:, SCORES], q * wide[:, Evidence.VOICE], q, np.ones(len(q))])
-
-    def _gate_inputs(self, amounts: Array, evidence: Array) -> Array:
-        (wide, narrow), q = self._by_band(evidence), self.centred_amounts(amounts)
-        for own in (wide, narrow):  # Noise lowers the voices' share, but a high share does not show clean audio.
-            own[:, Evidence.VOICE_SHARE] = np.minimum(own[:, Evidence.VOICE_SHARE], 0)
-        return np.column_stack([wide[:, SIGNS], narrow[:, SIGNS], q, np.ones(len(q))])
-
-    def _by_band(self, evidence: Array) -> tuple[Array, Array]:
-        """The mean evidence of the systems that clean trials use, and that of any others."""
-        standard = (evidence - self.evidence_centres[:, :-1]) / self.evidence_scales[:, :-1]
-        is_wide = np.isfinite(self.scales)
-        wide, narrow = (standard[:, own].sum(axis=1) / max(own.sum(), 1) for own in (is_wide, ~is_wide))
-        return wide, narrow
-
-    def _site_inputs(self, scores: Array, amounts: Array, evidence: Array) -> Array:
-        blend = ((_joined(scores, evidence) - self.evidence_centres) * self.site_blend).sum(axis=(1, 2))
-        q = self.centred_amounts(amounts)
-        return np.column_stack([blend, q * blend, q, np.ones(len(q))])
+    def terms(self, inputs: Inputs) -> tuple[Array, Array, Array, Array]:
+        """For each trial: the weights, the weighted score, the trust, and the score less the allowance."""
+        logs = self.system_weights[:, None] + self.kind_weights - self.fading * inputs.novelties[:, :, None]
+        weights = self.has_score * np.exp(logs.clip(-50, 50))
+        weights /= np.einsum("tsk->t", weights)[:, None, None]
+        score = np.einsum("tsk,tsk->t", weights, inputs.scores)
+        return weights, score, np.exp((inputs.signs @ self.trust).clip(-50, 50)), score - inputs.signs @ self.allowance
 
 
 def train_channel_calibration(
-    scores: Array, amounts: Array, evidence: Array, is_target: Array, conditions: Array, in_clean_fusion: Array
+    scores: Array, amounts: Array, evidence: Array, is_target: Array, conditions: Array
 ) -> ChannelCalibration:
-    """`evidence` is (trials, systems, columns), and `conditions` gives each trial's Condition."""
+    """`conditions` gives each trial's Condition."""
     scored = has_speech(scores)
     scores, amounts, evidence, is_target, conditions = (
-        own[scored] for own in (scores, amounts, evidence, is_target, conditions)
+        values[scored] for values in (scores, amounts, evidence, is_target, conditions)
     )
-    if (
-        np.bincount(is_target[conditions == Condition.SHARED_NARROWBAND], minlength=2).min() < FEWEST_TRIALS
-        or not (conditions == Condition.SHARED).any()
-    ):
-        conditions = np.minimum(conditions, Condition.SHARED)
-    groups = [conditions == condition for condition in range(max(conditions.max(), Condition.SHARED) + 1)]
-    clean, shares = groups[Condition.CLEAN], np.zeros(len(scores))
-    for rows, prior in zip(groups, CONDITION_PRIORS, strict=False):
-        shares[rows] = balanced(is_target[rows], prior)[1]
-    shares /= shares.sum()
+    groups = {condition: conditions == condition for condition in Condition}
+    labels, shares = np.zeros((2, len(scores)))
+    for condition, rows in groups.items():
+        labels[rows], shares[rows] = balanced(is_target[rows], CONDITION_SHARES[condition])
 
-    joined = _joined(scores, evidence)
-    centres = np.tensordot(shares, joined, 1)
-    blend = np.zeros_like(centres)
-    for column, weight in SITE_BLEND.items():
-        blend[:, column] = weight * in_clean_fusion / (joined[clean & ~is_target, :, column].std(axis=0) + 1e-12)
-    is_shared = conditions >= Condition.SHARED
-    calibration = ChannelCalibration(
-        **vars(train_calibration(scores[clean], amounts[clean], is_target[clean], in_clean_fusion)),
-        evidence_centres=centres,
-        evidence_scales=np.sqrt(np.tensordot(shares, (joined - centres) ** 2, 1)) + 1e-12,
-        experts=np.empty(0),
-        gate=np.empty(0),
-        most_agreement=float(np.quantile(_agreement(evidence[is_shared]), FAMILIAR_SHARE)),
-        most_score=float(np.quantile(_lowest_score(evidence[is_shared & is_target]), FAMILIAR_SHARE)),
-        site_blend=blend / (in_clean_fusion.sum() * sum(SITE_BLEND.values())),
-        site_weights=np.empty(0),
+    clean, signs = groups[Condition.CLEAN], _signs(amounts, evidence)
+    impostors, (least, greatest) = (
+        _scores(scores, evidence)[clean & ~is_target],
+        np.quantile(signs, USUAL_RANGE, axis=0),
     )
-
-    of_experts, of_gate = calibration._expert_inputs(amounts, evidence), calibration._gate_inputs(amounts, evidence)
-
-    def expert(condition: Condition) -> Array:
-        rows = groups[condition]
-        sets = [(of_experts[rows], is_target[rows], 1.0)]
-        if shifts := EXTRA_SHIFTS.get(condition):
-            shifted = evidence[rows]
-            shifted[:, :, SCORES] += np.outer(np.where(in_clean_fusion, *shifts), [1, 0.5])
-            sets.append((calibration._expert_inputs(amounts[rows], shifted), is_target[rows], 1.0))
-        if condition == Condition.SHARED:
-            sets.append((of_experts[clean], is_target[clean], CLEAN_WEIGHT))
-        labels, weights = np.hstack([balanced(labels, weight) for _, labels, weight in sets])
-        inputs, penalty = np.vstack([own for own, _, _ in sets]), _penalty(condition, all(in_clean_fusion))
-        return logistic_regression(inputs, labels, weights / weights.sum(), penalty)
-
-    gate = _train_gate(of_gate[is_target], np.column_stack(groups)[is_target], 2 * shares[is_target])
-    of_site = calibration._site_inputs(scores[clean], amounts[clean], evidence[clean])
-    calibration = replace(
-        calibration,
-        experts=np.column_stack([expert(Condition(number)) for number in range(1, len(groups))]),
-        gate=GATE_SHARPNESS * gate,
-        site_weights=fit_ratios(of_site, is_target[clean], TOWARD_ZERO * np.diag([0, 1, 1, 0])),
+    # Signs that are worse than any in training go on adding doubt.
+    greatest[0], least[1] = np.inf, -np.inf
+    start = ChannelCalibration(
+        centres=impostors.mean(axis=0),
+        scales=impostors.std(axis=0) + 1e-12,
+        has_score=np.c_[np.ones(scores.shape[1], bool), impostors[:, :, 1:].any(axis=0)],
+        sign_ranges=np.array([least, signs[clean].mean(axis=0), greatest]),
+        most_familiar_novelty=float(np.quantile(signs[clean, 0], USUAL_RANGE[1])),
+        system_weights=np.zeros(scores.shape[1]),
+        kind_weights=np.zeros(3),
+        fading=np.ones(3),
+        allowance=np.array([0.0, 0, 0, 2]),
+        trust=np.array([0.0, 0, 0, 1]),
     )
-    ratios = calibration(scores, amounts, evidence)
-    return calibration.with_impostors([ratios[rows & ~is_target] for rows in groups])
+    fitted = _fit(start, start.inputs(scores, amounts, evidence), labels, shares)
+    ratios = fitted(scores, amounts, evidence)
+    return fitted.with_impostors([ratios[rows & ~is_target] for rows in groups.values()])
 
 
-def _penalty(condition: Condition, all_are_wide: bool) -> Array:
-    """On the weights of `_expert_inputs`. There are few trials, so each expert keeps to the evidence that it needs."""
-    wide, narrow, unused = np.full(len(Evidence), TOWARD_ZERO), np.full(len(SCORES), TOWARD_ZERO), 1e3
-    if condition == Condition.SHARED:
-        narrow[:] = unused
-    elif condition == Condition.SHARED_NARROWBAND and not all_are_wide:
-        wide[len(SCORES) :] = unused
-    return np.diag([*wide, *narrow, TOWARD_ZERO, TOWARD_ZERO, 0])
-
-
-def _train_gate(inputs: Array, is_in: Array, shares: Array) -> Array:
-    """Multinomial logistic regression."""
+def _fit(start: ChannelCalibration, inputs: Inputs, labels: Array, shares: Array) -> ChannelCalibration:
+    """Minimise the cross-entropy at the training prior."""
     from scipy.optimize import minimize
 
-    shape = inputs.shape[1], is_in.shape[1]
+    free, positive, negative = (None, None), (0, None), (None, 0)
+    bounds: dict[str, list[tuple[int | None, int | None]]] = {
+        "system_weights": [free] * len(start.system_weights),
+        "kind_weights": [free] * 3,
+        "fading": [positive] * 3,
+        # Novelty never lowers the allowance or raises the trust, and a voice that is known never lowers the trust.
+        "allowance": [positive, free, free, free],
+        "trust": [negative, positive, free, free],
+    }
+    as_target = shares * labels / (1 - TRAINING_PRIOR) / 2
+    as_either = as_target + shares * (1 - labels) / TRAINING_PRIOR / 2
+
+    def unpacked(values: Array) -> ChannelCalibration:
+        pieces: Any = np.split(values, np.cumsum(list(map(len, bounds.values())))[:-1])
+        return replace(start, **dict(zip(bounds, pieces, strict=True)))
 
     def loss(values: Array) -> tuple[float, Array]:
-        weights = values.reshape(shape)
-        logs, penalised = _log_chances(inputs @ weights), TOWARD_ZERO * np.vstack([weights[:-1], np.zeros(shape[1])])
-        gradient = inputs.T @ (shares[:, None] * (np.exp(logs) - is_in)) + penalised
-        return float(np.vdot(weights, penalised) / 2 - shares @ logs[is_in]), gradient.ravel()
+        model = unpacked(values)
+        weights, score, trust, margin = model.terms(inputs)
+        ratios = floored(trust * margin)
+        logits = ratios + np.log(TRAINING_PRIOR / (1 - TRAINING_PRIOR))
+        softplus = np.logaddexp(0, logits)
+        by_margin = trust * (-as_either * np.expm1(-softplus) - as_target) * (1 - UNRECOGNISABLE * np.exp(-ratios))
+        by_logs = by_margin[:, None, None] * weights * (inputs.scores - score[:, None, None])
+        by_weights = np.einsum("tsk->sk", by_logs)
+        gradient = np.r_[
+            by_weights.sum(axis=1),
+            by_weights.sum(axis=0),
+            -inputs.novelties.ravel() @ by_logs.reshape(-1, 3),
+            -by_margin @ inputs.signs,
+            by_margin * margin @ inputs.signs,
+        ]
+        uneven = np.r_[model.system_weights, model.kind_weights, model.fading - model.fading.mean(), np.zeros(8)]
+        entropy = as_either @ softplus - as_target @ logits
+        return entropy + TOWARD_EQUAL * uneven @ uneven / 2, gradient + TOWARD_EQUAL * uneven
 
-    return minimize(loss, np.zeros(shape).ravel(), jac=True, method="L-BFGS-B", options={"ftol": 1e-7}).x.reshape(shape)
+    first = np.concatenate([getattr(start, name) for name in bounds])
+    limits = [limit for limits in bounds.values() for limit in limits]
+    return unpacked(minimize(loss, first, jac=True, method="L-BFGS-B", bounds=limits, options={"ftol": 1e-6}).x)
 
 
-def _log_chances(logits: Array) -> Array:
-    logits = logits - logits.max(axis=1, keepdims=True)
-    return logits - np.log(np.exp(logits).sum(axis=1, keepdims=True))
+def _scores(scores: Array, evidence: Array) -> Array:
+    return np.dstack([scores, evidence[:, :, [Evidence.COMPENSATED, Evidence.VOICE]]]).astype(np.float64)
 
 
-def _agreement(evidence: Array) -> Array:
-    return evidence[:, :, Evidence.AGREEMENT].mean(axis=1)
-
-
-def _lowest_score(evidence: Array) -> Array:
-    return evidence[:, :, Evidence.COMPENSATED].min(axis=1)
-
-
-def _joined(scores: Array, evidence: Array) -> Array:
-    return np.concatenate([evidence, scores[:, :, None]], axis=2, dtype=np.float64)
+def _signs(amounts: Array, evidence: Array) -> Array:
+    log_energies, voice_share = evidence[:, :, [Evidence.NOVELTY, Evidence.VOICE_SHARE]].mean(axis=1).T
+    return np.c_[np.exp(log_energies / 4), voice_share, amounts]

@@ -15,10 +15,9 @@ import numpy as np
 from eigenvox.arrays import Array
 from eigenvox.backend.embedding import Backend
 from eigenvox.backend.scoring import Spread, pair_products
-from eigenvox.backend.transforms import diagonalise, length_normalise
+from eigenvox.backend.transforms import channel_changes, diagonalise, length_normalise
 
-MOST_CHANNELS, MOST_VOICES = 60, 256  # directions of each kind
-SITE_WEIGHT = 6  # of the offset along a site's own direction, beside the simulated channels' offsets
+MOST_CHANNELS = 60  # directions
 TINY = 1e-9
 
 
@@ -28,9 +27,9 @@ class Evidence(IntEnum):
     COMPENSATED = 0  # the S-normalised cosine, with the channel directions projected out
     VOICE = 1  # the same within the voice directions alone
     VOICE_SHARE = 2  # how much of both vectors lies in the voice directions
-    AGREEMENT = 3  # of the two channel offsets; it is near 0 for clean speech
-    NOVELTY = 4  # the size of both channel offsets; it is near 0 for clean speech
-    IMBALANCE = 5  # the difference in their sizes
+    AGREEMENT = 3  # of the two channel offsets; only format 2 reads it
+    NOVELTY = 4  # the log energies of both channel offsets, added; it is near 0 for clean speech
+    IMBALANCE = 5  # their difference; only format 2 reads it
 
 
 @dataclass(frozen=True)
@@ -40,12 +39,14 @@ class ChannelSpace:
     kind: ClassVar[str] = "channel space"
 
     centre: Array
-    channels: Array  # the directions to project out; a site's own follow the simulated channels'
-    usual_offset: Array  # of clean speech, or of a site's
+    channels: Array  # the directions to project out; in an adapted model of format 2, its site's come last
+    usual_offset: Array  # of clean speech
     offset_weights: Array  # bring out the directions in which channels vary more than clean speech does
     basis: Array  # the voice directions, and after them any others that the impostors need
-    voice_rank: int
+    voice_rank: int  # With none, the space holds no voice prints, and its only evidence is about channels.
     impostors: Array  # their compensated vectors, in that basis
+    full_voice_rank: int  # what a large enough cohort would give
+    site: Array | None = None  # the directions of an adapted model's site, which every vector loses before scoring
 
     @property
     def sketch_length(self) -> int:
@@ -53,11 +54,11 @@ class ChannelSpace:
 
     def sketch(self, vectors: Array) -> Array:
         """All that the evidence needs of one side, but for the product of the two: a short row for each vector."""
-        return self._compensate(vectors)[1]
+        return self._compensate(self.without_site(vectors))[1]
 
     def evidence(self, models: Array, sketches: Array, tests: Array, model_rows: Array, test_rows: Array) -> Array:
         """(trials, len(Evidence)), from unit vectors and the models' sketches."""
-        compensated, test_sketches = self._compensate(tests)
+        compensated, test_sketches = self._compensate(self.without_site(tests))
         model, test = _Side(self, sketches), _Side(self, test_sketches)
 
         def paired(of_models: Array, of_tests: Array) -> Array:
@@ -66,42 +67,31 @@ class ChannelSpace:
         def s_normalised(scores: Array, by_model: Spread, by_test: Spread) -> Array:
             return (by_model.normalise(scores, model_rows) + by_test.normalise(scores, test_rows)) / 2
 
+        evidence = np.zeros((len(model_rows), len(Evidence)), np.float32)
+        evidence[:, Evidence.AGREEMENT] = np.arcsinh(paired(model.offset, test.offset))
+        evidence[:, Evidence.NOVELTY] = model.novelty[model_rows] + test.novelty[test_rows]
+        evidence[:, Evidence.IMBALANCE] = np.abs(model.novelty[model_rows] - test.novelty[test_rows])
+        if not self.voice_rank:
+            return evidence
         # The tests are at right angles to the channel directions, so the models need no projecting.
-        products = paired(models, compensated) - (compensated @ self.centre)[test_rows]
-        columns = {
-            Evidence.COMPENSATED: s_normalised(products / model.length[model_rows], model.spread, test.spread),
-            Evidence.VOICE: s_normalised(paired(model.voice, test.voice), model.voice_spread, test.voice_spread),
-            Evidence.VOICE_SHARE: model.voice_share[model_rows] + test.voice_share[test_rows],
-            Evidence.AGREEMENT: np.arcsinh(paired(model.offset, test.offset)),
-            Evidence.NOVELTY: model.novelty[model_rows] + test.novelty[test_rows],
-            Evidence.IMBALANCE: np.abs(model.novelty[model_rows] - test.novelty[test_rows]),
-        }
-        return np.column_stack([columns[column] for column in Evidence])
-
-    def adapted(self, recordings: Array, openings: Array) -> "ChannelSpace":
-        """For the site of these unit vectors, which become the impostors.
-
-        `openings` are of the recordings' first seconds, in which a prompt or a beep counts for more than in the whole.
-        """
-        simulated, voices = self._channels[: len(self.usual_offset)], self._basis[: self.voice_rank]
-        recordings, channels = self._centred(recordings), simulated
-        for mean in (recordings.mean(axis=0), self._centred(openings).mean(axis=0)):
-            channels = np.vstack([channels, length_normalise(_without(mean, channels))])
-        impostors = length_normalise(_without(recordings, channels))
-        basis = np.vstack([voices, _principal(_without(impostors, voices), len(impostors))])
-        # Offsets are now measured from the site, so audio from elsewhere shows as one, also by lacking the site's own.
-        offsets = recordings @ channels[:-1].T
-        usual, weights = offsets.mean(axis=0), np.pad(_scaled(self.offset_weights, offsets[:, :-1]), (0, 1))
-        usual[-1] = max(usual[-1] - 1 / (len(recordings) * usual[-1]), 0)  # without each recording's part in the mean
-        weights[-1, -1] = SITE_WEIGHT
-        return replace(
-            self,
-            channels=channels.astype(np.float16),
-            usual_offset=usual,
-            offset_weights=weights,
-            basis=basis.astype(np.float16),
-            impostors=impostors @ basis.T,
+        products = paired(self.without_site(models), compensated) - (compensated @ self.centre)[test_rows]
+        evidence[:, Evidence.COMPENSATED] = s_normalised(products / model.length[model_rows], model.spread, test.spread)
+        evidence[:, Evidence.VOICE] = s_normalised(
+            paired(model.voice, test.voice), model.voice_spread, test.voice_spread
         )
+        evidence[:, Evidence.VOICE_SHARE] = model.voice_share[model_rows] + test.voice_share[test_rows]
+        return evidence
+
+    def at_site(self, means: Array) -> "ChannelSpace":
+        """For a site whose unit vectors have these means."""
+        return replace(self, site=np.linalg.qr((means - self.centre).T)[0].T.astype(np.float32))
+
+    def without_site(self, vectors: Array) -> Array:
+        """They keep their lengths."""
+        if self.site is None:
+            return vectors
+        lengths = _lengths(vectors)
+        return lengths * length_normalise(self.centre + _without(vectors / lengths - self.centre, self.site))
 
     @cached_property
     def _channels(self) -> Array:
@@ -145,31 +135,31 @@ class _Side:
 
     def __init__(self, space: ChannelSpace, sketches: Array) -> None:
         length, self.offset, coordinates = np.split(sketches, [1, 1 + len(space.usual_offset)], axis=1)
+        self.length, self.novelty = length[:, 0], 2 * np.log(_lengths(self.offset)[:, 0])
+        if not space.voice_rank:
+            return
         voices = slice(1, space.voice_rank)  # The first direction tells little but the gender.
-        self.length, self.voice = length[:, 0], length_normalise(coordinates[:, voices])
-        self.voice_share, self.novelty = (
-            2 * np.log(_lengths(own)[:, 0]) for own in (coordinates[:, voices], self.offset)
-        )
+        self.voice = length_normalise(coordinates[:, voices])
+        self.voice_share = 2 * np.log(_lengths(coordinates[:, voices])[:, 0])
         # The cohort of a calibration fold is smaller than the final one, and spans less.
-        self.voice_share += np.log((MOST_VOICES - 1) / max(space.voice_rank - 1, 1))
+        self.voice_share += np.log(max(space.full_voice_rank - 1, 1) / max(space.voice_rank - 1, 1))
         self.spread = Spread.of(coordinates @ space.impostors.T)
         self.voice_spread = Spread.of(self.voice @ length_normalise(space.impostors[:, voices]).T)
 
 
-def train_channel_space(speakers: Array, originals: Array, copies: Array) -> ChannelSpace:
+def train_channel_space(speakers: Array, originals: Array, copies: Array, voice_rank: int) -> ChannelSpace:
     """From unit vectors: one for each cohort speaker, and pairs of an utterance and its copy through a channel."""
     centre = speakers.mean(axis=0)
-    speakers, originals, copies = (length_normalise(own - centre) for own in (speakers, originals, copies))
-    # A channel also weakens the voice. A plain difference would hold that part of the voice, and so remove voices.
-    changes = copies - np.vecdot(copies, originals)[:, None] * originals
+    speakers, originals, copies = (length_normalise(rows - centre) for rows in (speakers, originals, copies))
+    changes = channel_changes(originals, copies)
     channels = _principal(changes, max(1, min(MOST_CHANNELS, len(centre) // 6, len(copies) // 6)))
     clean = np.vstack([originals @ channels.T, speakers @ channels.T])
     usual = clean.mean(axis=0)
-    scatters = [own.T.astype(np.float64) @ own / len(own) for own in (copies @ channels.T - usual, clean - usual)]
+    scatters = [rows.T.astype(np.float64) @ rows / len(rows) for rows in (copies @ channels.T - usual, clean - usual)]
     ratios, axes = diagonalise(scatters[0], scatters[1] + TINY * np.eye(len(usual)))
     weights = axes * np.sqrt(np.maximum(1 - 1 / np.maximum(ratios, TINY), 0.01))
     impostors = length_normalise(_without(speakers, channels))
-    voices = _principal(impostors, MOST_VOICES)
+    voices = _principal(impostors, voice_rank)
     return ChannelSpace(
         centre,
         channels.astype(np.float16),
@@ -178,6 +168,7 @@ def train_channel_space(speakers: Array, originals: Array, copies: Array) -> Cha
         voices.astype(np.float16),
         len(voices),
         impostors @ voices.T,
+        voice_rank,
     )
 
 
@@ -187,6 +178,11 @@ def unit_vectors(vectors: Array, backend: Backend | None, are_models: bool) -> A
     lengths = _lengths(directions)
     # A thousand supervectors that have unit length already would take long to copy.
     return (directions if np.allclose(lengths, 1) else directions / lengths).astype(np.float32, copy=False)
+
+
+def for_scoring(vectors: Array, space: ChannelSpace | None, backend: Backend | None) -> Array:
+    """Model vectors or test vectors lose a site's directions, unless a back end has made them more than directions."""
+    return space.without_site(vectors) if space and (not backend or backend.is_cosine) else vectors
 
 
 def _principal(rows: Array, most: int) -> Array:

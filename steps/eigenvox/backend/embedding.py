@@ -12,8 +12,10 @@ from eigenvox.backend import plda
 from eigenvox.backend.transforms import (
     Classes,
     Rows,
+    channel_changes,
     diagonalise,
     in_batches,
+    inverse_root,
     lda,
     length_normalise,
     shrink,
@@ -26,6 +28,7 @@ from eigenvox.settings import BackendSettings
 PLDA_ITERATIONS = 10
 # With fewer, the within-speaker variance along LDA's directions can look over twice as small as it is.
 LDA_REPEATS_PER_DIMENSION = 3
+LEAST_COMMON_COSINE = 0.25  # Embeddings whose mean cosine is higher share an offset that is no voice's.
 UNLABELLED = -1
 
 
@@ -41,6 +44,10 @@ class Backend:
     psi: Array | None = None
     cosine_weight: float | None = None  # this much of the plain cosine of the embeddings is added to each score
     choice: str | None = None  # what cross-validation chose, if it chose this back end
+
+    @property
+    def is_cosine(self) -> bool:
+        return self.psi is None and self.cosine_weight is None
 
     def models(self, enrolments: Sequence[Array]) -> Array:
         """A model vector for each speaker's embeddings."""
@@ -88,13 +95,21 @@ class Backend:
         return length_normalise(self.conditioned(embeddings) @ self.projection)
 
 
-def train_backend(embeddings: Rows, labels: Array, settings: BackendSettings) -> Backend:
+def train_backend(
+    embeddings: Rows, labels: Array, settings: BackendSettings, channel_pairs: Array | None = None
+) -> Backend:
     """Train the back end that the settings describe. For `scorer=auto`, call `selection.choose_backend` instead.
 
     `labels` numbers each embedding's speaker. UNLABELLED embeddings count only toward the mean and the whitening.
+    `channel_pairs` is (2, pairs, dimensions): embeddings of some speech, and of the same through simulated channels.
     """
     assert settings.scorer != "auto"
     mean, matrix = whitening(embeddings, settings.shrinkage)
+    if channel_pairs is not None and settings.channel_whitening:
+        mean, matrix = (
+            np.zeros_like(mean),
+            _channel_whitening(length_normalise(channel_pairs), settings.channel_whitening),
+        )
     cosine = Backend(mean, matrix if settings.length_norm else None, np.eye(len(mean)))
     counts = np.bincount(labels[labels != UNLABELLED], minlength=1)
     speakers = np.count_nonzero(counts)
@@ -155,6 +170,14 @@ def with_plda(cosine: Backend, classes: Classes, shrinkage: float, iterations: i
         objectives.append(objective)
     psi, plda_projection = diagonalise(*(shrink(covariance, shrinkage) for covariance in covariances))
     return replace(cosine, plda_mean=mean, plda_projection=plda_projection, psi=psi), objectives
+
+
+def _channel_whitening(pairs: Array, share: float) -> Array:
+    """The training voices' mean is not subtracted, since that would make any other voices more alike."""
+    mean = pairs[0].mean(axis=0)
+    kept = np.eye(len(mean)) - (np.outer(mean, mean) / (mean @ mean) if mean @ mean > LEAST_COMMON_COSINE else 0)
+    changes = channel_changes(*length_normalise(pairs @ kept))
+    return kept @ inverse_root(shrink(changes.T @ changes / len(changes), 1 - share))
 
 
 def _supported_shrinkage(asked: float, repeats: int, dim: int) -> float:

@@ -83,6 +83,11 @@ def length_normalise(vectors: Array) -> Array:
     return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-20)
 
 
+def channel_changes(originals: Array, copies: Array) -> Array:
+    """What channels did to unit vectors. A channel also weakens the voice, which a plain difference would count."""
+    return copies - np.vecdot(copies, originals)[:, None] * originals
+
+
 def shrink(covariance: Array, share: float) -> Array:
     """Move a covariance toward the multiple of the identity that has the same trace."""
     return (1 - share) * covariance + share * np.trace(covariance) / len(covariance) * np.eye(len(covariance))

@@ -10,8 +10,16 @@ from eigenvox.errors import EigenvoxError
 from eigenvox.evaluation.metrics import Costs, Roc
 from eigenvox.settings import DecisionSettings
 
-_DEFAULTS = DecisionSettings()
-DEFAULT_THRESHOLD = Costs(_DEFAULTS.miss_cost, _DEFAULTS.false_accept_cost, _DEFAULTS.prior).threshold
+DEFAULT_COSTS = Costs(DecisionSettings.miss_cost, DecisionSettings.false_accept_cost, DecisionSettings.prior)
+DEFAULT_THRESHOLD = DEFAULT_COSTS.threshold
+CLEAN = "none"  # the name of the entry for trials through no channel
+MOST_MISSES = 0.98  # A model that rejects more true speakers at that threshold is of no use, and is not written.
+
+
+def best_threshold(roc: Roc) -> float | None:
+    """The one with the least cost on these trials, as a user would type it. None if it would accept all or nobody."""
+    best = roc.thresholds[DEFAULT_COSTS.dcf(roc.miss, roc.false_accept).argmin()]
+    return float(np.floor(100 * best) / 100) if np.isfinite(best) else None
 
 
 def channel_entry(name: str, ratios: Array, is_target: Array) -> dict[str, Any]:

@@ -1,10 +1,10 @@
 """The record of a run (training, time, settings) and the sections of the report that show it."""
 
 import platform
-import tomllib
 from importlib import metadata
 from pathlib import Path
 
+from eigenvox import __version__
 from eigenvox.evaluation.document import Block, Bullets, Code, Headline, Pairs, Plots, Section, Table, cells, number
 from eigenvox.evaluation.plots import series_plot
 from eigenvox.evaluation.results import Figures
@@ -75,8 +75,10 @@ def channels(run: Figures) -> list[Block]:
     ]
     header = cells("channel", *(heading for heading, _ in CHANNEL_FIGURES.values()))
     note = (
-        "Measured at the default threshold on held-out training speakers, not on the trials above. "
-        "A real line or room can be harder than a simulated one."
+        "Measured at the default threshold on held-out training speakers, not on the trials above. These trials are "
+        "harder than most: many tests last only a few seconds, some enrolments are one sentence, and the models that "
+        "score them were trained without a half or a third of the speakers. A real line or room can still be harder "
+        "than a simulated one."
     )
     return [Table("Through simulated channels", header, rows, note)] if rows else []
 
@@ -158,12 +160,7 @@ def _duration(seconds: float) -> str:
 
 
 def _versions() -> dict[str, str]:
-    versions = {"Python": platform.python_version(), "eigenvox": _installed("eigenvox")}
-    project = Path(__file__).parents[3] / "pyproject.toml"
-    if project.is_file():  # a checkout, which runs without being installed
-        declared = tomllib.loads(project.read_text(encoding="utf-8")).get("project", {})
-        if declared.get("name") == "eigenvox":
-            versions["eigenvox"] = declared["version"]
+    versions = {"Python": platform.python_version(), "eigenvox": __version__}
     return versions | {name: version for name in LIBRARIES if (version := _installed(name))}
 
 

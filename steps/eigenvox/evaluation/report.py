@@ -45,7 +45,9 @@ def report(systems: Systems, results: Figures, layouts: Sequence[Figures]) -> Do
         overview.append(subsets_table("The main system, by condition", by_condition))
     if results["test_lengths"]:
         overview.append(subsets_table("The main system, by test length", results["test_lengths"]))
+    figures = systems[main].figures
     sections = [
+        Section("What verify will do", [Bullets(verify_lines(figures))] if figures["decision"] else []),
         Section("Notices", [Bullets(notices)] if notices else []),
         Section("Results", overview),
         Section("Decisions", [*record.channels(run), *_calibration(systems), *_thresholds(systems, main)]),
@@ -54,7 +56,6 @@ def report(systems: Systems, results: Figures, layouts: Sequence[Figures]) -> Do
         papers.other_analyses(layouts, run.get("analyses") or {}),
         *record.sections(run),
     ]
-    figures = systems[main].figures
     if figures["targets"] is None:
         summary = f"{figures['trials']:,} trials without labels: there are scores alone, and no error rates."
     else:
@@ -67,14 +68,26 @@ def report(systems: Systems, results: Figures, layouts: Sequence[Figures]) -> Do
 
 def printed_summary(systems: Systems, main: str) -> str:
     figures, lines = systems[main].figures, [plain(results_table(systems, main))]
-    if decision := figures["decision"]:
-        lines.append(
-            f"At the default threshold of eigenvox verify ({decision['threshold']:.2f}): "
-            f"{decision['false_accept_percent']:.2f}% false accepts ({decision['false_accepts']:,} of "
-            f"{figures['nontargets']:,}), {decision['miss_percent']:.1f}% misses ({decision['misses']:,} of "
-            f"{figures['targets']:,})."
-        )
+    if figures["decision"]:
+        lines += verify_lines(figures)
     return "\n".join([*lines, *advice(figures)])
+
+
+def verify_lines(figures: Figures) -> list[str]:
+    """What `eigenvox verify` would do with these trials, and the best other threshold for them."""
+    decision = figures["decision"]
+    lines = [
+        f"At its default threshold ({decision['threshold']:.2f}), eigenvox verify makes "
+        f"{decision['false_accept_percent']:.2f}% false accepts ({decision['false_accepts']:,} of "
+        f"{figures['nontargets']:,}) and {decision['miss_percent']:.1f}% misses ({decision['misses']:,} of "
+        f"{figures['targets']:,})."
+    ]
+    if other := figures["other_decision"]:
+        lines.append(
+            f"For {other['false_accept_percent']:.2f}% false accepts and {other['miss_percent']:.1f}% misses on these "
+            f"trials, run: eigenvox verify --threshold={other['threshold']:.2f} MODEL ENROLMENT FILE"
+        )
+    return lines
 
 
 def advice(figures: Figures) -> list[str]:
@@ -83,7 +96,7 @@ def advice(figures: Figures) -> list[str]:
         return [
             f"Cllr is {figures['cllr']:.3f}, far above its minimum of {figures['min_cllr']:.3f}: the calibration does "
             "not fit these trials, so the default threshold cannot be trusted on such audio. Adapt the model to "
-            "unlabelled recordings of that kind (eigenvox adapt MODEL NEW_MODEL FILE...), or recalibrate it on "
+            "recordings of that kind (eigenvox adapt MODEL NEW_MODEL FOLDER), or recalibrate it on "
             "labelled trials (steps/recalibrate_model.py)."
         ]
     if figures["decision"] and figures["decision"]["miss_percent"] > 50:
@@ -164,7 +177,7 @@ def _headlines(figures: Figures) -> list[Headline]:
     ]
     if decision := figures["decision"]:
         where = f"at verify's default threshold, {decision['threshold']:.2f}"
-        lines[1:1] = [
+        lines[:0] = [
             Headline("False accepts", f"{decision['false_accept_percent']:.2f}%", where),
             Headline("Misses", f"{decision['miss_percent']:.1f}%", "at the same threshold"),
         ]

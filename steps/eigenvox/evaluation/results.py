@@ -13,7 +13,7 @@ from eigenvox.arrays import Array
 from eigenvox.backend.scoring import REJECT_SCORE
 from eigenvox.errors import EigenvoxError
 from eigenvox.evaluation.bootstrap import SpeakerBootstrap, interval
-from eigenvox.evaluation.decisions import DEFAULT_THRESHOLD
+from eigenvox.evaluation.decisions import DEFAULT_THRESHOLD, best_threshold
 from eigenvox.evaluation.metrics import COSTS, ENOUGH_ERRORS, OperatingPoint, Roc
 from eigenvox.evaluation.speakers import find_speakers
 from eigenvox.tables.datadir import gender_of
@@ -96,7 +96,7 @@ class Evaluation:
     def measure_subset(self, chosen: Array, scores: Array, calibrated: bool, rates: Sequence[float] = ()) -> Measured:
         counts = self._counts(chosen)
         figures = dict.fromkeys(["eer", "eer_interval", "eer_threshold", "min_dcf", "min_cllr"])
-        figures |= dict.fromkeys(["actual_dcf", "cllr", "decision"])
+        figures |= dict.fromkeys(["actual_dcf", "cllr", "decision", "other_decision"])
         figures |= counts | {"no_speech": int(np.count_nonzero(chosen & (scores == REJECT_SCORE))), "thresholds": []}
         if self.is_target is None or self.bootstrap is None or not (counts["targets"] and counts["nontargets"]):
             return Measured(figures)
@@ -116,9 +116,9 @@ class Evaluation:
         }
         if calibrated:
             figures["actual_dcf"] = {name: roc.actual_dcf(costs) for name, costs in COSTS.items()}
-            figures["decision"] = _rates(
-                roc, OperatingPoint(DEFAULT_THRESHOLD, *map(int, roc.errors(DEFAULT_THRESHOLD)))
-            )
+            for name, threshold in {"decision": DEFAULT_THRESHOLD, "other_decision": best_threshold(roc)}.items():
+                if threshold is not None:
+                    figures[name] = _rates(roc, OperatingPoint(threshold, *map(int, roc.errors(threshold))))
         curve = _thinned(roc)
         if figures["no_speech"]:
             sides = [side[side != silent_score] for side in (roc.targets, roc.nontargets)]

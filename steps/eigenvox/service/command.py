@@ -6,17 +6,21 @@
   identify    which of these enrolled speakers is it, if any?
   find        where do these enrolled speakers talk in a long recording?
   embed       write a vector for each recording
-  adapt       make a model that suits one site, from its unlabelled recordings
+  adapt       make a model that suits one site, from its recordings
+  pretrained  write a ready model, built on a pretrained network
   init        lay out a recipe directory that uses this installation
 
-`eigenvox COMMAND --help` says more.
+`eigenvox COMMAND --help` says more, and `eigenvox --version` gives the version.
 """
 
 import json
 import os
 import sys
+import warnings
 
-SWITCHES = ("--json", "--add", "--replace")  # options that need no value
+from eigenvox import __version__
+
+SWITCHES = ("--json", "--add", "--replace", "--closed-set")  # options that need no value
 HELP = ("-h", "--help")
 
 
@@ -31,6 +35,9 @@ def _dispatch(name: str, words: list[str]) -> None:
     if name in HELP:
         print(__doc__, end="")
         return
+    if name == "--version":
+        print(f"eigenvox {__version__}")
+        return
     from eigenvox import cli
     from eigenvox.errors import EigenvoxError
     from eigenvox.options import suggestion
@@ -41,6 +48,7 @@ def _dispatch(name: str, words: list[str]) -> None:
     options = words[: words.index("--")] if "--" in words else words
     # Help ends with status 0, which from verify must mean acceptance. So among other words, -h is a file's name.
     options = [_spelt_out(word, is_alone=len(words) == 1) for word in options]
+    warnings.showwarning = lambda message, *_: print(f"warning: {message}", file=sys.stderr)
     with cli.messages(f"eigenvox {name}"):
         try:
             cli.call(COMMANDS[name], [*options, *words[len(options) :]], f"eigenvox {name}")

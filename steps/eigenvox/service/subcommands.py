@@ -8,7 +8,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
-from urllib.parse import quote
 
 from eigenvox import log
 from eigenvox.audio.reading import Audio
@@ -17,10 +16,13 @@ from eigenvox.errors import EigenvoxError, EigenvoxWarning, listing
 from eigenvox.options import Range
 from eigenvox.service import scaffold
 from eigenvox.service.decision import Threshold, Verdict
+from eigenvox.service.pretrained import write_ready_model
+from eigenvox.service.trained import Recording
 from eigenvox.service.verifier import Verifier
-from eigenvox.settings import DecisionSettings
-from eigenvox.store.enrolments import Enrolment, load_for_scoring, require_room
+from eigenvox.settings import POOLED, DecisionSettings, IdentifySettings
+from eigenvox.store.enrolments import Enrolment, load_for_scoring, require_room, write_enrolment
 from eigenvox.tables.archives import write_arrays
+from eigenvox.tables.rttm import escaped
 
 NOT_ACCEPTED = 3  # 1 and 2 are errors
 SUFFIX = ".enrolment"
@@ -48,12 +50,21 @@ class Existing:
     add: Annotated[bool, "add the recordings to an enrolment that exists"] = False
     replace: Annotated[bool, "replace an enrolment that exists"] = False
 
-    def earlier(self, path: Path) -> Enrolment | None:
-        """The enrolment to add to, if any."""
+    def gender(self, path: Path, given: str) -> str:
+        """Refuses early what could not be written. The gender is the enrolment's own, if that is added to."""
         if self.add and self.replace:
             raise EigenvoxError("give --add or --replace, not both")
         require_room(path, self.add or self.replace)
-        return Enrolment.load(path) if self.add and path.exists() else None
+        return load_for_scoring(path).gender if self.add and given == POOLED and path.exists() else given
+
+    def write(
+        self, verifier: Verifier, path: Path, heard: Sequence[tuple[str, Recording]], gender: str
+    ) -> dict[str, Any]:
+        def make() -> Enrolment:
+            return verifier.enroll_heard(heard, gender, Enrolment.load(path) if self.add and path.exists() else None)
+
+        made = write_enrolment(path, make, self.add or self.replace)
+        return {"enrolment": str(path), "speech_seconds": round(made.speech_seconds, 2)}
 
 
 def enroll(
@@ -65,10 +76,13 @@ def enroll(
     common: Common,
 ) -> None:
     """Make a speaker's enrolment from recordings."""
-    verifier, earlier = Verifier(model, common.extractor), existing.earlier(enrolment)
+    if existing.add and not enrolment.exists():
+        raise EigenvoxError(f"there is no {enrolment} to add to: check its name, or leave out --add to make it")
+    verifier, chosen = Verifier(model, common.extractor), existing.gender(enrolment, gender)
     with _warnings() as said:
-        made = verifier.enroll(list(map(_audio, audio)), common.channel, gender, earlier)
-    common.show(*_saved(made, enrolment, existing, said))
+        heard = verifier.hear_all(list(map(_audio, audio)), common.channel, chosen)
+        result = existing.write(verifier, enrolment, heard, chosen)
+    common.show(result | {"warnings": said}, [_enrolled_line(result)])
 
 
 def enroll_all(
@@ -84,23 +98,22 @@ def enroll_all(
 ) -> None:
     """Enrol every speaker of a folder tree or a Kaldi data directory. One that fails does not stop the others."""
     verifier, speakers = Verifier(model, common.extractor), speakers_in(source)
-    paths = {speaker.name: directory / f"{_escaped(speaker.name, '/')}{SUFFIX}" for speaker in speakers}
+    paths = {speaker.name: directory / f"{escaped(speaker.name, '/')}{SUFFIX}" for speaker in speakers}
     for path in paths.values():
-        require_room(path, existing.add or existing.replace)
+        existing.gender(path, gender)
     results, faults = [], []
     for speaker in speakers:
         try:
-            earlier = existing.earlier(paths[speaker.name])
-            own = earlier.gender if earlier else speaker.gender or gender
-            heard = [
-                (name, verifier.model.hear(samples_at, own)) for name, samples_at in speaker.recordings(common.channel)
-            ]
+            path = paths[speaker.name]
+            chosen = existing.gender(path, POOLED) if existing.add and path.exists() else speaker.gender or gender
             with _warnings() as said:
-                made = verifier.enroll_heard(heard, own, earlier)
-            results.append(_saved(made, paths[speaker.name], existing, said))
+                recordings = speaker.recordings(common.channel)
+                heard = [(name, verifier.model.hear(samples_at, chosen)) for name, samples_at in recordings]
+                result = existing.write(verifier, path, heard, chosen)
+            results.append(result | {"warnings": said})
         except EigenvoxError as error:
             faults.append(f"{speaker.name}: {error}")
-    common.show({"enrolled": [result for result, _ in results], "failed": faults}, [lines[0] for _, lines in results])
+    common.show({"enrolled": results, "failed": faults}, list(map(_enrolled_line, results)))
     if faults:
         sys.exit(
             f"eigenvox enroll-all: error: {len(faults)} of {len(speakers)} speakers were not enrolled:{listing(faults)}"
@@ -122,17 +135,18 @@ def identify(
     audio: AudioFile,
     *enrolments: EnrolmentFile,
     top: Annotated[int, "print only this many; 0 is all", Range(0)] = 0,
-    decision: DecisionSettings,
+    closed_set: Annotated[bool, "the speaker is known to be one of them, so always name the best"] = False,
+    decision: IdentifySettings,
     common: Common,
 ) -> None:
     """Rank enrolled speakers, the likeliest first. If it is none of them, the exit status is 3."""
-    verdicts, threshold = _judge(model, audio, enrolments, decision, common)
+    verdicts, threshold = _judge(model, audio, enrolments, decision, common, closed_set)
     ranking = list(verdicts.items())[: top or None]
     name, best = ranking[0]
     result = {"speaker": name if best else None, "explanation": _grounds(best, threshold)}
     common.show(result | {"ranking": [_entry(*item) for item in ranking]}, [_line(*item) for item in ranking])
     if not best:
-        log.info("It is none of them.")
+        log.info("It is none of them, or there is too little evidence to say which.")
     _conclude(best, threshold)
 
 
@@ -144,9 +158,9 @@ def find(
     turns = verifier.find(_loaded(verifier, enrolments), _audio(audio), common.channel, decision)
     stems = {str(path): path.name.removesuffix(SUFFIX) for path in enrolments}
     names = stems if len(set(stems.values())) == len(stems) else {path: path for path in stems}
-    start = f"SPEAKER {_escaped(Path(audio).stem)} {common.channel or 1}"
+    start = f"SPEAKER {escaped(Path(audio).stem)} {common.channel or 1}"
     lines = [
-        f"{start} {turn.start:.2f} {turn.end - turn.start:.2f} <NA> <NA> {_escaped(names[turn.name])} <NA> <NA>"
+        f"{start} {turn.start:.2f} {turn.end - turn.start:.2f} <NA> <NA> {escaped(names[turn.name])} <NA> <NA>"
         for turn in turns
     ]
     common.show({"turns": [turn._asdict() for turn in turns]}, lines)
@@ -169,19 +183,30 @@ def embed(
         return
     with write_arrays(output) as write:
         for file, vector in vectors:
-            write(_escaped(str(Path(file))), vector)
+            write(escaped(str(Path(file))), vector)
     common.show({"output": output, "count": len(audio)}, [])
 
 
 def adapt(
     model: ModelDirectory,
     new_model: Annotated[Path, "directory to write"],
-    *audio: Annotated[str, "about 100 recordings from the site, of many people; they need no labels"],
+    *audio: Annotated[str, "a folder with a folder for each of six people or more; or about 100 unlabelled recordings"],
     common: Common,
 ) -> None:
-    """Make a model that suits one site's line, room or prompt. Enrolments stay valid."""
+    """Make a model that suits one site's people, line, room or prompt. Enrolments stay valid."""
     adapted = Verifier(model, common.extractor).adapt(new_model, audio, common.channel)
     common.show({"model": str(new_model), **adapted._asdict()}, adapted.lines(new_model))
+
+
+def pretrained(
+    directory: Annotated[Path, "the model directory to write"],
+    *,
+    network: Annotated[Path | None, "CAM++ as an ONNX file, in place of downloading it"] = None,
+    json: Json = False,
+) -> None:
+    """Write a complete, calibrated model that is built on the pretrained network CAM++. It needs no corpus."""
+    write_ready_model(directory, network)
+    Common(json=json).show({"model": str(directory)}, [f"{directory} is ready for `eigenvox enroll` and `verify`."])
 
 
 def init(directory: Annotated[Path, "where the recipe goes"], *, json: Json = False) -> None:
@@ -192,20 +217,12 @@ def init(directory: Annotated[Path, "where the recipe goes"], *, json: Json = Fa
     )
 
 
-FUNCTIONS: list[Callable[..., None]] = [enroll, enroll_all, verify, identify, find, embed, adapt, init]
+FUNCTIONS: list[Callable[..., None]] = [enroll, enroll_all, verify, identify, find, embed, adapt, pretrained, init]
 COMMANDS = {function.__name__.replace("_", "-"): function for function in FUNCTIONS}
 
 
 def _audio(name: str) -> Audio:
     return sys.stdin.buffer if name == "-" else name
-
-
-def _escaped(name: str, also: str = "") -> str:
-    """White space and control characters as in a URL, so that the name is one word."""
-    return "".join(
-        quote(letter, "", errors="surrogateescape") if not letter.isprintable() or letter in f" %{also}" else letter
-        for letter in name
-    )
 
 
 @contextmanager
@@ -214,15 +231,13 @@ def _warnings() -> Iterator[list[str]]:
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", EigenvoxWarning)
         yield said
-    said += [str(own.message) for own in caught if own.category is EigenvoxWarning]
+    said += [str(warning.message) for warning in caught if warning.category is EigenvoxWarning]
     for message in said:
         log.info(f"warning: {message}")
 
 
-def _saved(made: Enrolment, path: Path, existing: Existing, said: list[str]) -> tuple[dict[str, Any], list[str]]:
-    made.save(path, replace=existing.add or existing.replace)
-    result = {"enrolment": str(path), "speech_seconds": round(made.speech_seconds, 2), "warnings": said}
-    return result, [f"{path}: enrolled from {made.speech_seconds:.1f} s of speech"]
+def _enrolled_line(result: dict[str, Any]) -> str:
+    return f"{result['enrolment']}: enrolled from {result['speech_seconds']:.1f} s of speech"
 
 
 def _loaded(verifier: Verifier, paths: Sequence[Path]) -> dict[str, Enrolment]:
@@ -232,12 +247,16 @@ def _loaded(verifier: Verifier, paths: Sequence[Path]) -> dict[str, Enrolment]:
 
 
 def _judge(
-    model: Path, audio: str, paths: Sequence[Path], decision: DecisionSettings, common: Common
+    model: Path, audio: str, paths: Sequence[Path], decision: DecisionSettings, common: Common, closed_set: bool = False
 ) -> tuple[dict[str, Verdict], Threshold]:
     verifier = Verifier(model, common.extractor)
     enrolments = _loaded(verifier, paths)
-    return verifier.identify(enrolments, _audio(audio), common.channel, decision), verifier.threshold(
-        decision, len(enrolments)
+    verdicts = verifier.identify(enrolments, _audio(audio), common.channel, decision, closed_set)
+    used, threshold = next(iter(verdicts.values())).threshold, verifier.threshold(decision, len(enrolments))
+    if closed_set:
+        return verdicts, Threshold(used, "the best score, since the set is closed")
+    return verdicts, Threshold(
+        used, threshold.grounds + ", raised by the other enrolments' scores" * (used != threshold.value)
     )
 
 
@@ -258,10 +277,11 @@ def _conclude(best: Verdict, threshold: Threshold) -> None:
 def _grounds(verdict: Verdict, threshold: Threshold) -> str:
     speech = f"{verdict.speech_seconds:.1f} s of speech"
     if not verdict.enough_speech:
-        return f"{speech} is too little to accept anyone."
+        return f"{speech} is too little to accept anyone: try a longer recording."
     if threshold.value is None:
         return "The model is not calibrated, so it accepts nobody. Train with --calibrate true, or give --threshold."
     if verdict.doubt:
         return f"The model cannot judge this pair, so it does not accept it. {verdict.doubt}"
     grounds = f"The score comes from {speech}; the threshold is {threshold.value:.2f} ({threshold.grounds})."
-    return f"{grounds} {verdict.advice}".rstrip()
+    more = "More speech could turn this rejection: try a longer recording." * verdict.needs_more_speech
+    return " ".join(filter(None, (grounds, more, verdict.advice)))

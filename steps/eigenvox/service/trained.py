@@ -1,6 +1,8 @@
 """A model directory in memory: its systems and its calibration, which turn audio into scores."""
 
+import hashlib
 from collections.abc import Callable, Sequence
+from copy import copy
 from functools import cache, cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -8,8 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from eigenvox.arrays import Array, Samples
-from eigenvox.backend.calibration import speech_amount
-from eigenvox.backend.channel_calibration import ChannelCalibration
+from eigenvox.backend.calibration import Ratios, speech_amount
 from eigenvox.backend.channel_space import Witness
 from eigenvox.backend.scoring import REJECT_SCORE, Scorer, apart_from_rejection
 from eigenvox.errors import EigenvoxError
@@ -18,7 +19,7 @@ from eigenvox.frontend.nonspeech import find_nonspeech, muted, nonspeech_share
 from eigenvox.options import from_texts
 from eigenvox.settings import POOLED, SpeechOnlySettings, SystemSettings, values_of
 from eigenvox.store.files import digest
-from eigenvox.store.manifest import CALIBRATION, Manifest
+from eigenvox.store.manifest import CALIBRATION, MANIFEST, Manifest
 from eigenvox.systems import system_for
 from eigenvox.systems.base import Extractor, System
 from eigenvox.tables.fusion import load_calibration
@@ -33,6 +34,7 @@ class Recording(NamedTuple):
 
     observations: list[Array]  # a stack for each system; a test has one observation in each
     speech_seconds: float  # as the first system counts them, or 0 if any system found no speech
+    fingerprint: int = 0  # of one recording's samples
 
 
 class Enrolled(NamedTuple):
@@ -47,12 +49,12 @@ class Judged(NamedTuple):
     """For each model (row) and test (column)."""
 
     scores: Array  # what scores/final would hold
-    is_unfamiliar: Array  # The two share a channel through which the model cannot judge.
-    shares_a_channel: Array  # They seem to share one. Without channel protection, this says only that they may.
+    is_unfamiliar: Array  # Without channel protection, this says only that the two may share a channel.
 
 
 class TrainedModel:
     def __init__(self, directory: Path, extractors: Sequence[Extractor] = ()) -> None:
+        self._opened = (directory / MANIFEST).read_bytes() if (directory / MANIFEST).is_file() else b""
         self.directory, self.manifest, self.extractors = directory, Manifest.read(directory), extractors
         self.settings = {
             name: from_texts(SystemSettings, self.manifest.settings[name]) for name in self.manifest.systems
@@ -63,7 +65,7 @@ class TrainedModel:
     @property
     def is_protected(self) -> bool:
         """Whether its calibration withstands a channel that both sides share."""
-        return isinstance(self.calibration, ChannelCalibration)
+        return bool(self.calibration and self.calibration.is_protected)
 
     @property
     def has_backend(self) -> bool:
@@ -77,7 +79,7 @@ class TrainedModel:
     @cached_property
     def state(self) -> str:
         """Unlike the identity, this changes with adaptation."""
-        sums = {name: own for name, own in self.manifest.checksums.items() if name != CALIBRATION}
+        sums = {name: value for name, value in self.manifest.checksums.items() if name != CALIBRATION}
         return digest([self.manifest.identity, sums])
 
     def parts(self, system: str, gender: str) -> dict[str, Path]:
@@ -93,9 +95,23 @@ class TrainedModel:
     def systems(self, gender: str) -> list[System]:
         if gender not in self._systems:
             self._systems[gender] = [
-                system_for(own, self.parts(name, gender), self.extractors) for name, own in self.settings.items()
+                system_for(settings, self.parts(name, gender), self.extractors)
+                for name, settings in self.settings.items()
             ]
         return self._systems[gender]
+
+    def open(self) -> None:
+        """Read the whole model now, so that it stays the same if its directory is retrained or replaced."""
+        for gender in self.genders:
+            for system in self.systems(gender):
+                system.open()
+        if (self.directory / MANIFEST).read_bytes() != self._opened:
+            raise EigenvoxError(f"{self.directory} was replaced while it was being opened: open it again")
+
+    def with_parts(self, gender: str, systems: list[System], calibration: Ratios) -> "TrainedModel":
+        changed = copy(self)
+        changed._systems, changed.calibration = {gender: systems}, calibration
+        return changed
 
     def hear(self, samples_at: Callable[[int], Samples], gender: str) -> Recording:
         """`samples_at` gives the audio at a sample rate."""
@@ -111,80 +127,84 @@ class TrainedModel:
             system.hear(speech(SpeechOnlySettings(**values_of(system.settings, SpeechOnlySettings))))
             for system in self.systems(gender)
         ]
-        seconds = [own.speech_seconds for own in heard]
-        return Recording([own.observation[None] for own in heard], seconds[0] if all(seconds) else 0)
+        observations, seconds = zip(*heard, strict=True)
+        fingerprint = _fingerprint(samples_at(next(iter(self.settings.values())).sample_rate))
+        return Recording([observation[None] for observation in observations], seconds[0] * all(seconds), fingerprint)
 
     def flaws(self, samples_at: Callable[[int], Samples]) -> tuple[bool, str]:
         """For a model with no channel protection: whether it takes other sounds for speech, and any other flaw."""
         if self.is_protected or not self.calibration:
             return False, ""
         first = next(iter(self.settings.values()))
-        samples, skips = samples_at(first.sample_rate), all(own.speech_only for own in self.settings.values())
+        samples, skips = samples_at(first.sample_rate), all(system.speech_only for system in self.settings.values())
         flaw = "" if self.manifest.adapted else flaw_of(samples[: FLAW_SECONDS * first.sample_rate], first.sample_rate)
         return not skips and nonspeech_share(samples, first) > MOST_NONSPEECH, flaw
 
     def pool(self, recordings: Sequence[Recording], gender: str) -> Recording:
         """One speaker's recordings as one."""
-        by_system = zip(*(own.observations for own in recordings if own.speech_seconds), strict=True)
-        pooled = [system.pool(np.concatenate(own)) for system, own in zip(self.systems(gender), by_system, strict=True)]
-        return Recording(pooled, sum(own.speech_seconds for own in recordings))
+        by_system = zip(*(recording.observations for recording in recordings if recording.speech_seconds), strict=True)
+        systems = zip(self.systems(gender), by_system, strict=True)
+        pooled = [system.pool(np.concatenate(stacks)) for system, stacks in systems]
+        return Recording(pooled, sum(recording.speech_seconds for recording in recordings))
 
     def model_vector(self, pooled: Recording, gender: str) -> Array:
         """The systems' model vectors for one speaker, end to end."""
         systems = zip(self.systems(gender), pooled.observations, strict=True)
-        return np.concatenate([dict(system.models([("", own)]))[""] for system, own in systems], dtype=np.float32)
+        return np.concatenate([dict(system.models([("", stack)]))[""] for system, stack in systems], dtype=np.float32)
 
     def enrolled(self, vectors: Array, speech_seconds: Array, gender: str) -> Enrolled:
         sketches, rest = [np.empty((len(vectors), 0))], vectors
         for system in self.systems(gender):
-            own, rest = np.split(rest, [system.vector_dim], axis=1)
+            models, rest = np.split(rest, [system.vector_dim], axis=1)
             if system.cohort:
-                sketches.append(own @ system.cohort.tests.T)
+                sketches.append(system.for_scoring(models) @ system.cohort.tests.T)
             if system.channel_space:
-                sketches.append(system.channel_space.sketch(system.unit_vectors(own, are_models=True)))
+                sketches.append(system.channel_space.sketch(system.unit_vectors(models, are_models=True)))
         return Enrolled(vectors, speech_seconds, np.hstack(sketches, dtype=np.float32))
 
     def enroll(self, speakers: Sequence[Recording], gender: str) -> Enrolled:
         """From each speaker's pooled recordings."""
-        vectors = np.stack([self.model_vector(own, gender) for own in speakers])
-        return self.enrolled(vectors, np.array([own.speech_seconds for own in speakers]), gender)
+        vectors = np.stack([self.model_vector(speaker, gender) for speaker in speakers])
+        return self.enrolled(vectors, np.array([speaker.speech_seconds for speaker in speakers]), gender)
 
     def judge(self, models: Enrolled, tests: Sequence[Recording], gender: str) -> Judged:
         shape = len(models.vectors), len(tests)
-        judged = Judged(np.full(shape, REJECT_SCORE), np.zeros(shape, bool), np.zeros(shape, bool))
+        judged = Judged(np.full(shape, REJECT_SCORE), np.zeros(shape, bool))
         if spoken := [column for column, test in enumerate(tests) if test.speech_seconds]:
-            for matrix, own in zip(judged, self._judge(models, [tests[n] for n in spoken], gender), strict=True):
-                matrix[:, spoken] = own.reshape(len(matrix), -1)
+            for matrix, values in zip(judged, self._judge(models, [tests[n] for n in spoken], gender), strict=True):
+                matrix[:, spoken] = values.reshape(len(matrix), -1)
         return judged
 
-    def _judge(self, models: Enrolled, tests: Sequence[Recording], gender: str) -> Judged:
+    def _judge(self, enrolled: Enrolled, recordings: Sequence[Recording], gender: str) -> Judged:
         """With a trial's figures in one row each."""
-        rows, columns = np.indices((len(models.vectors), len(tests))).reshape(2, -1)
-        by_system, evidence, unexplained = [], [], np.ones(len(rows), bool)
-        rest, _, sketches = models
+        rows, columns = np.indices((len(enrolled.vectors), len(recordings))).reshape(2, -1)
+        by_system, witnessed, unexplained = [], [], np.ones(len(rows), bool)
+        rest, _, sketches = enrolled
         for number, system in enumerate(self.systems(gender)):
-            made = system.tests((str(n), test.observations[number][0]) for n, test in enumerate(tests))
-            vectors, cohort, space = (
-                np.stack([own for _, own in made], dtype=np.float32),
-                system.cohort,
-                system.channel_space,
-            )
-            own, rest = np.split(rest, [vectors.shape[1]], axis=1)
+            tests = system.test_vectors(recording.observations[number][0] for recording in recordings)
+            cohort, space = system.cohort, system.channel_space
+            models, rest = np.split(rest, [tests.shape[1]], axis=1)
             on_cohort, sketches = np.split(sketches, [len(cohort.tests) if cohort else 0], axis=1)
-            by_system.append(Scorer(own, cohort, system.settings, on_cohort)(vectors, rows, columns))
+            scorer = Scorer(system.for_scoring(models), cohort, system.settings, on_cohort)
+            by_system.append(scorer(system.for_scoring(tests), rows, columns))
             if space:
                 sketch, sketches = np.split(sketches, [space.sketch_length], axis=1)
-                evidence.append(Witness(space, system.backend, own, sketch)(vectors, rows, columns))
+                witnessed.append(Witness(space, system.backend, models, sketch)(tests, rows, columns))
             elif cohort and system.cohort_is_symmetric and not number:
-                unexplained = (cohort.explained(on_cohort, vectors) < LEAST_EXPLAINED * (own @ vectors.T)).ravel()
-        scores, nothing = apart_from_rejection(np.column_stack(by_system)), np.zeros(len(rows), bool)
+                unexplained = (cohort.explained(on_cohort, tests) < LEAST_EXPLAINED * (models @ tests.T)).ravel()
+        scores = apart_from_rejection(np.column_stack(by_system))
         if not (calibration := self.calibration):
-            return Judged(scores[:, 0], nothing, nothing)
-        seconds = models.speech_seconds[rows], np.array([test.speech_seconds for test in tests])[columns]
-        amounts = np.add(*(speech_amount(own, calibration.half_worth_seconds) for own in seconds))
-        if not isinstance(calibration, ChannelCalibration):
-            return Judged(calibration(scores, amounts), nothing, unexplained)
-        trials = amounts, np.stack(evidence, axis=1)
-        return Judged(
-            calibration(scores, *trials), calibration.is_unfamiliar(*trials), calibration.shares_a_channel(*trials)
-        )
+            return Judged(scores[:, 0], np.zeros(len(rows), bool))
+        seconds = enrolled.speech_seconds[rows], np.array([test.speech_seconds for test in recordings])[columns]
+        amounts = np.add(*(speech_amount(side, calibration.half_worth_seconds) for side in seconds))
+        if not calibration.is_protected:
+            return Judged(calibration(scores, amounts), unexplained)
+        evidence = np.stack(witnessed, axis=1)
+        return Judged(calibration(scores, amounts, evidence), calibration.is_unfamiliar(amounts, evidence))
+
+
+def _fingerprint(samples: Samples) -> int:
+    total, block = hashlib.sha256(), 2**20
+    for start in range(0, len(samples), block):
+        total.update(np.rint(samples[start : start + block]).astype(np.int32).data)
+    return int.from_bytes(total.digest()[:7])

@@ -1,7 +1,7 @@
 """The Python API: enrol, verify, identify, find, embed and adapt from audio, with a model directory."""
 
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -9,26 +9,29 @@ from typing import Any
 
 import numpy as np
 
-from eigenvox.arrays import Array, Samples
+from eigenvox.arrays import Array
 from eigenvox.audio.reading import Audio, open_audio
 from eigenvox.audio.recordings import name_of
+from eigenvox.audio.speakers import SamplesAt, speakers_in
 from eigenvox.errors import EigenvoxError, EigenvoxWarning
-from eigenvox.service.adaptation import Adapted, adapt, spread_over
+from eigenvox.service.adaptation import Adapted, adapt, spread_over, turns_of
 from eigenvox.service.decision import (
     FLAWED,
     LEAST_TEST_SECONDS,
     NOT_SPEECH,
     OFF_SITE,
     RETRAIN,
-    SHARED,
     UNFAMILIAR,
     Threshold,
     Verdict,
     choose_threshold,
+    in_closed_set,
+    more_speech_could_turn,
+    with_rivals,
 )
 from eigenvox.service.trained import Enrolled, Recording, TrainedModel
 from eigenvox.service.turns import Turn, find_turns
-from eigenvox.settings import POOLED, DecisionSettings
+from eigenvox.settings import POOLED, DecisionSettings, IdentifySettings
 from eigenvox.store.enrolments import Enrolment
 from eigenvox.store.manifest import earlier_model
 from eigenvox.systems.base import Extractor
@@ -49,12 +52,13 @@ class Verifier:
     def __init__(self, model: str | PathLike[str], extractor: Extractor | str | Sequence[Extractor | str] = ()) -> None:
         """`extractor` is for a model trained with method=extractor: the Python file, or its `embed` function."""
         given = [extractor] if isinstance(extractor, str | Path) or callable(extractor) else extractor
-        self.model = TrainedModel(Path(model), [Path(own) if isinstance(own, str) else own for own in given])
+        self.model = TrainedModel(Path(model), [Path(code) if isinstance(code, str) else code for code in given])
         self.directory, self.manifest = self.model.directory, self.model.manifest
         if self.manifest.input != "audio":
             raise EigenvoxError(
                 f"{model} was trained on {self.manifest.input}, so it cannot take audio. Score with run.sh --model."
             )
+        self.model.open()
 
     def enroll(
         self, files: Audio | Iterable[Audio], channel: int = 0, gender: str = POOLED, add_to: Enrolment | None = None
@@ -63,14 +67,15 @@ class Verifier:
 
         It warns, with EigenvoxWarning, if the recordings do not sound like one person.
         """
-        recordings = _recordings(files)
         gender = add_to.gender if add_to and gender == POOLED else gender
-        names = [
-            name if (name := name_of(audio)) != "input" else f"recording {number}"
-            for number, audio in enumerate(recordings, 1)
+        return self.enroll_heard(self.hear_all(files, channel, gender), gender, add_to)
+
+    def hear_all(self, files: Audio | Iterable[Audio], channel: int, gender: str) -> list[tuple[str, Recording]]:
+        """Each recording with its name, for `enroll_heard`."""
+        return [
+            (name if (name := name_of(audio)) != "input" else f"recording {number}", self.hear(audio, channel, gender))
+            for number, audio in enumerate(_recordings(files), 1)
         ]
-        heard = [self.hear(audio, channel, gender) for audio in recordings]
-        return self.enroll_heard(list(zip(names, heard, strict=True)), gender, add_to)
 
     def enroll_heard(
         self, heard: Sequence[tuple[str, Recording]], gender: str, add_to: Enrolment | None = None
@@ -81,21 +86,38 @@ class Verifier:
             if add_to.gender != gender:
                 raise EigenvoxError(f"the enrolment was made for the gender {add_to.gender}: leave out --gender")
         earlier = [Recording(add_to.observations, add_to.speech_seconds)] if add_to else []
-        spoken = [*earlier, *(own for _, own in heard if own.speech_seconds)]
-        if (seconds := sum(own.speech_seconds for own in spoken)) < LEAST_ENROLMENT_SECONDS:
+        fingerprints = add_to.fingerprints.tolist() if add_to and add_to.fingerprints is not None else []
+        fresh, remarks = [], []
+        for name, recording in heard:
+            if not recording.speech_seconds:
+                remarks.append(f"{name} holds no speech, and is left out")
+            elif recording.fingerprint in fingerprints:
+                remarks.append(f"{name} is enrolled already, and counts once")
+            else:
+                fresh.append((name, recording))
+                fingerprints.append(recording.fingerprint)
+        spoken = [*earlier, *(recording for _, recording in fresh)]
+        if (seconds := sum(recording.speech_seconds for recording in spoken)) < LEAST_ENROLMENT_SECONDS:
             raise EigenvoxError(
                 f"an enrolment needs {LEAST_ENROLMENT_SECONDS} s of speech, and these files hold {seconds:.2f} s"
             )
-        self._warn_of_odd_ones(heard, earlier, gender)
+        if odd := self._odd_ones(fresh, earlier, gender):
+            remarks.append(f"these do not sound like the same person as the rest: {', '.join(odd)}")
+        for remark in remarks:
+            warnings.warn(remark, EigenvoxWarning, stacklevel=3)
         pooled = self.model.pool(spoken, gender)
         enrolled = self.model.enroll([pooled], gender)
         made = Enrolment.of(enrolled.vectors[0], seconds, gender, self.manifest.identity, pooled.observations)
-        return replace(made, sketch=enrolled.sketches[0], model_state=self.model.state)
+        return replace(
+            made, sketch=enrolled.sketches[0], model_state=self.model.state, fingerprints=np.array(fingerprints)
+        )
 
     def verify(
         self, enrolment: Enrolment, file: Audio, channel: int = 0, decision: DecisionSettings | None = None
     ) -> Verdict:
-        return self.identify({"the enrolment": enrolment}, file, channel, decision)["the enrolment"]
+        return self.identify({"the enrolment": enrolment}, file, channel, decision or DecisionSettings())[
+            "the enrolment"
+        ]
 
     def identify(
         self,
@@ -103,18 +125,28 @@ class Verifier:
         file: Audio,
         channel: int = 0,
         decision: DecisionSettings | None = None,
+        closed_set: bool = False,
     ) -> dict[str, Verdict]:
-        """A verdict on each enrolment, the best first. If none is accepted, the speaker is none of them."""
-        groups, threshold = self._by_gender(enrolments), self.threshold(decision, len(enrolments)).value
-        verdicts: dict[str, Verdict] = {}
+        """A verdict on each enrolment, the best first. If none is accepted, the speaker is none of them.
+
+        With `closed_set`, the speaker is known to be one of them, and the best is always accepted.
+        """
+        groups, decision = self._by_gender(enrolments), decision or IdentifySettings()
+        threshold, verdicts = self.threshold(decision, len(enrolments)).value, dict[str, Verdict]()
         with open_audio(file, channel) as sound:
-            for gender, own in groups.items():
+            flaws = self.model.flaws(sound.stored)
+            for gender, group in groups.items():
                 test = self.model.hear(sound.stored, gender)
-                judged = self.model.judge(self._enrolled(own.values(), gender), [test], gender)
-                flaws = self.model.flaws(sound.stored)
-                for name, score, *signs in zip(own, *(matrix[:, 0].tolist() for matrix in judged), strict=True):
-                    verdicts[name] = Verdict(score, threshold, test.speech_seconds, *self._remarks(*flaws, *signs))
-        return dict(sorted(verdicts.items(), key=lambda item: -item[1].score))
+                scores, unfamiliar = self.model.judge(self._enrolled(group.values(), gender), [test], gender)
+                for name, score, is_unfamiliar in zip(group, scores[:, 0].tolist(), unfamiliar[:, 0], strict=True):
+                    remarks = self._remarks(*flaws, bool(is_unfamiliar))
+                    verdicts[name] = Verdict(score, threshold, test.speech_seconds, *remarks)
+        ranking = dict(sorted(verdicts.items(), key=lambda item: -item[1].score))
+        ranking = in_closed_set(ranking) if closed_set else with_rivals(ranking, decision)
+        return {
+            name: replace(verdict, needs_more_speech=more_speech_could_turn(verdict, enrolments[name].speech_seconds))
+            for name, verdict in ranking.items()
+        }
 
     def find(
         self,
@@ -139,7 +171,7 @@ class Verifier:
                     tests = [self.model.hear(sound.part(*span), gender) for span in spans]
                     too_short = np.array([test.speech_seconds < LEAST_TEST_SECONDS for test in tests])
                     judged = self.model.judge(own, tests, gender)
-                    is_doubted = judged.is_unfamiliar | (judged.shares_a_channel & bool(flaw))
+                    is_doubted = judged.is_unfamiliar & bool(flaw)
                     rows.append(np.where(too_short | is_doubted, np.nan, judged.scores))
                 return np.vstack(rows)
 
@@ -147,7 +179,7 @@ class Verifier:
 
     def embed(self, file: Audio, channel: int = 0, gender: str = POOLED) -> Array:
         """The i-vector, JFA's compensated supervector, or the extractor's vector. Fused systems' lie end to end."""
-        observations, seconds = self.hear(file, channel, gender)
+        observations, seconds, _ = self.hear(file, channel, gender)
         if seconds < LEAST_TEST_SECONDS:
             raise EigenvoxError(
                 f"{name_of(file)} holds {seconds:.2f} s of speech, and an embedding needs {LEAST_TEST_SECONDS} s"
@@ -155,15 +187,21 @@ class Verifier:
         systems = zip(self.model.systems(gender), observations, strict=True)
         return np.concatenate([system.embedding(own[0]) for system, own in systems], dtype=np.float32)
 
-    def adapt(self, new_model: str | PathLike[str], files: Iterable[Audio], channel: int = 0) -> Adapted:
-        """Write a model that suits the site where these unlabelled recordings were made. Enrolments stay valid."""
+    def adapt(self, new_model: str | PathLike[str], files: Audio | Iterable[Audio], channel: int = 0) -> Adapted:
+        """Write a model that suits one site. Enrolments stay valid.
 
-        def opened() -> Iterator[Callable[[int], Samples]]:
-            for file in spread_over(_recordings(files)):
+        `files` is a folder with a folder for each person, or else recordings with no labels.
+        """
+        recordings = _recordings(files)
+
+        def unlabelled() -> Iterator[tuple[str, SamplesAt]]:
+            for file in spread_over(recordings):
                 with open_audio(file, channel) as sound:
-                    yield sound.stored
+                    yield "", sound.stored
 
-        return adapt(self.model, Path(new_model), opened())
+        if len(recordings) == 1 and isinstance(recordings[0], str | PathLike) and Path(recordings[0]).is_dir():
+            return adapt(self.model, Path(new_model), turns_of(speakers_in(Path(recordings[0])), channel))
+        return adapt(self.model, Path(new_model), unlabelled())
 
     def threshold(self, decision: DecisionSettings | None = None, enrolments: int = 1) -> Threshold:
         return choose_threshold(decision or DecisionSettings(), self.model.calibration, enrolments)
@@ -174,11 +212,12 @@ class Verifier:
 
     def _enrolled(self, enrolments: Iterable[Enrolment], gender: str) -> Enrolled:
         enrolments = list(enrolments)
-        seconds = np.array([own.speech_seconds for own in enrolments])
-        sketches = [own.sketch for own in enrolments if own.model_state == self.model.state]
+        seconds = np.array([enrolment.speech_seconds for enrolment in enrolments])
+        vectors = np.stack(list(map(self._vector, enrolments)))
+        sketches = [enrolment.sketch for enrolment in enrolments if enrolment.model_state == self.model.state]
         if len(sketches) == len(enrolments):
-            return Enrolled(np.stack([own.vector for own in enrolments]), seconds, np.array(sketches))
-        return self.model.enrolled(np.stack([self._vector(own) for own in enrolments]), seconds, gender)
+            return Enrolled(vectors, seconds, np.array(sketches))
+        return self.model.enrolled(vectors, seconds, gender)
 
     def _vector(self, enrolment: Enrolment) -> Array:
         """Adaptation changes PLDA, and with it the vector of an enrolment that was made before or after."""
@@ -187,12 +226,11 @@ class Verifier:
             return enrolment.vector
         return self.model.model_vector(Recording(enrolment.observations, enrolment.speech_seconds), enrolment.gender)
 
-    def _remarks(self, is_swayed: bool, flaw: str, is_unfamiliar: bool, shares_a_channel: bool) -> tuple[str, str]:
-        """A verdict's doubt and its advice."""
+    def _remarks(self, is_swayed: bool, flaw: str, is_unfamiliar: bool) -> tuple[str, str]:
+        """A verdict's doubt and its advice. A protected model has weighed its doubt in the score."""
         if self.model.is_protected:
-            doubt = OFF_SITE if self.manifest.adapted else UNFAMILIAR
-            return (doubt, "") if is_unfamiliar else ("", SHARED * shares_a_channel)
-        if is_swayed or (flaw and shares_a_channel):
+            return "", (OFF_SITE if self.manifest.adapted else UNFAMILIAR) * is_unfamiliar
+        if is_swayed or (flaw and is_unfamiliar):
             return NOT_SPEECH if is_swayed else FLAWED.format(flaw), ""
         return "", RETRAIN * bool(self.model.calibration)
 
@@ -215,21 +253,15 @@ class Verifier:
             advice = f"use {earlier}, or enrol again" if earlier else "enrol again"
             raise EigenvoxError(f"{name} was made with another model than {self.directory}: {advice}")
 
-    def _warn_of_odd_ones(self, heard: Sequence[tuple[str, Recording]], earlier: list[Recording], gender: str) -> None:
+    def _odd_ones(self, fresh: Sequence[tuple[str, Recording]], earlier: list[Recording], gender: str) -> list[str]:
         """Each recording is tried against all the others together."""
-        spoken = [(name, own) for name, own in heard if own.speech_seconds]
-        for name in (name for name, own in heard if not own.speech_seconds):
-            warnings.warn(f"{name} holds no speech, and is left out", EigenvoxWarning, stacklevel=4)
-        if not self.model.calibration or not spoken or len(spoken) + len(earlier) < 2:
-            return
-        tests = [own for _, own in spoken]
-        rests = [self.model.pool([*earlier, *(own for own in tests if own is not test)], gender) for test in tests]
+        if not self.model.calibration or not fresh or len(fresh) + len(earlier) < 2:
+            return []
+        tests = [recording for _, recording in fresh]
+        rests = [self.model.pool([*earlier, *tests[:n], *tests[n + 1 :]], gender) for n in range(len(tests))]
         ratios = self.model.judge(self.model.enroll(rests, gender), tests, gender).scores.diagonal()
         limit = np.clip(self.model.calibration.threshold_for(ODD_RATE), *ODD_RATIOS)
-        if odd := [name for (name, _), ratio in zip(spoken, ratios, strict=True) if ratio < limit]:
-            warnings.warn(
-                f"these do not sound like the same person as the rest: {', '.join(odd)}", EigenvoxWarning, stacklevel=4
-            )
+        return [name for (name, _), ratio in zip(fresh, ratios, strict=True) if ratio < limit]
 
 
 def _recordings(files: Any) -> list[Audio]:

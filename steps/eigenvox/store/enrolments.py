@@ -1,7 +1,7 @@
 """An enrolled speaker, as a file."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -12,6 +12,7 @@ import numpy as np
 from eigenvox.arrays import Array
 from eigenvox.errors import EigenvoxError
 from eigenvox.store.models import load_model, save_model
+from eigenvox.store.writers import sole_writer
 
 OWNER_ONLY = 0o600  # An enrolment is a voice print.
 
@@ -30,19 +31,22 @@ class Enrolment:
     # What scoring would otherwise compute for each enrolment on each call. Adaptation puts it out of date.
     sketch: Array | None = None
     model_state: str | None = None
+    fingerprints: Array | None = None  # of the recordings, so that none counts twice. Formats 1 and 2 have none.
 
     @classmethod
     def of(
         cls, vector: Array, seconds: float, gender: str, identity: str, observations: Sequence[Array]
     ) -> "Enrolment":
         """`observations` has a stack of them for each system."""
-        shapes = np.array([own.shape if own.ndim == 3 else (len(own), 0, own.shape[1]) for own in observations])
+        shapes = np.array(
+            [stack.shape if stack.ndim == 3 else (len(stack), 0, stack.shape[1]) for stack in observations]
+        )
         return cls(
             vector,
             seconds,
             gender,
             identity,
-            np.concatenate([own.ravel() for own in observations], dtype=np.float32),
+            np.concatenate([stack.ravel() for stack in observations], dtype=np.float32),
             shapes,
         )
 
@@ -58,18 +62,26 @@ class Enrolment:
 
     def save(self, path: str | PathLike[str], replace: bool = False) -> None:
         """A new file is readable by its owner alone, and a replaced one keeps its mode."""
-        path = Path(path)
-        require_room(path, replace)
-        save_model(path.resolve(), self, {}, path.stat().st_mode & 0o777 if path.exists() else OWNER_ONLY)
+        write_enrolment(Path(path), lambda: self, replace)
 
     @staticmethod
     def load(path: str | PathLike[str]) -> "Enrolment":
         return load_model(Path(path), Enrolment).model
 
 
+def write_enrolment(path: Path, make: Callable[[], Enrolment], replace: bool) -> Enrolment:
+    """No other process changes the file while `make` runs, so `make` may build on it."""
+    target = path.resolve()
+    with sole_writer(target):
+        require_room(path, replace)
+        enrolment = make()
+        save_model(target, enrolment, {}, path.stat().st_mode & 0o777 if path.exists() else OWNER_ONLY)
+    return enrolment
+
+
 def load_for_scoring(path: Path) -> Enrolment:
     """Without the observations, which scoring does not need."""
-    return load_model(path, Enrolment, without=("observed", "shapes")).model
+    return load_model(path, Enrolment, without=("observed", "shapes", "fingerprints")).model
 
 
 def require_room(path: Path, replace: bool) -> None:

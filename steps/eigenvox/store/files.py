@@ -20,7 +20,7 @@ def atomic(path: Path, mode: int | None = None) -> Iterator[BinaryIO]:
             yield stream
         return
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.{os.urandom(6).hex()}.partial")
+    partial = partial_beside(path)
     try:
         if mode is not None:  # before it holds anything
             partial.touch(0o600)
@@ -31,6 +31,10 @@ def atomic(path: Path, mode: int | None = None) -> Iterator[BinaryIO]:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def partial_beside(path: Path) -> Path:
+    return path.with_name(f".{path.name}.{os.urandom(6).hex()}.partial")
 
 
 def copy_file(source: Path, path: Path) -> None:

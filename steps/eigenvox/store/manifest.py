@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from eigenvox.errors import EigenvoxError
-from eigenvox.store.files import digest, file_digest, read_json, write_json
-from eigenvox.store.versions import FORMAT, FORMAT_1_SETTINGS, require_format
+from eigenvox.store.files import copy_file, digest, file_digest, read_json, write_json
+from eigenvox.store.versions import FORMAT, FORMAT_1_SETTINGS, FORMAT_2_SETTINGS, require_format
 
 MANIFEST = "model.json"
 CALIBRATION = "calibration.npz"
@@ -52,7 +52,7 @@ class Manifest:
         for name, wanted in manifest.checksums.items():
             if not (directory / name).is_file() or checksum(directory / name) != wanted:
                 raise EigenvoxError(f"{directory / name} is missing, damaged or from another model: {RESTORE}")
-        return manifest
+        return manifest._with_unstored(FORMAT_2_SETTINGS) if manifest.format == 2 else manifest
 
     def write(self, directory: Path) -> None:
         """Seal the files that are in the directory now."""
@@ -60,6 +60,14 @@ class Manifest:
         checksums = {file.relative_to(directory).as_posix(): checksum(file) for file in files}
         content = vars(replace(self, checksums=checksums, format=FORMAT))
         write_json(directory / MANIFEST, content | {"checksum": digest(content)})
+
+    def write_copy(self, source: Path, directory: Path) -> None:
+        """Seal a directory that holds some new parts, after copying the others from the model in `source`."""
+        for file in self.part_files(source):
+            copy_file(file, directory / file.relative_to(source))
+        if Manifest.read(source).identity != self.identity:
+            raise EigenvoxError(f"{source} has been replaced since it was opened: open it again")
+        self.write(directory)
 
     def part_files(self, directory: Path) -> list[Path]:
         folders = {folder for genders in self.parts.values() for roles in genders.values() for folder in roles.values()}
@@ -77,7 +85,10 @@ class Manifest:
         if digest([manifest.settings, sorted(map(file_digest, files))]) != manifest.identity:
             names = ", ".join([MANIFEST, *(str(file.relative_to(directory)) for file in files)])
             raise EigenvoxError(f"one of these files of {directory} is damaged, or one is missing: {names}; {RESTORE}")
-        return replace(manifest, settings={name: FORMAT_1_SETTINGS | own for name, own in manifest.settings.items()})
+        return manifest._with_unstored(FORMAT_1_SETTINGS | FORMAT_2_SETTINGS)
+
+    def _with_unstored(self, unstored: dict[str, str]) -> "Manifest":
+        return replace(self, settings={name: unstored | stored for name, stored in self.settings.items()})
 
 
 def earlier_model(directory: Path, identity: str) -> Path | None:

@@ -17,7 +17,7 @@ import numpy as np
 
 from eigenvox.errors import EigenvoxError, listing
 from eigenvox.store.files import atomic
-from eigenvox.store.versions import FORMAT, FORMAT_1_FIELDS, require_format
+from eigenvox.store.versions import FORMAT, UNSTORED_FIELDS, require_format
 
 HEADER = "header.json"
 
@@ -37,33 +37,30 @@ class Stored(Generic[Model]):
 
 
 def save_model(path: Path, model: Any, origin: Origin, mode: int | None = None) -> None:
-    arrays = {name: value for name in _fields(model) if (value := getattr(model, name)) is not None}
-    header = {"format": FORMAT, "kind": model.kind, "arrays": list(arrays), "origin": origin}
     with atomic(path, mode) as stream, zipfile.ZipFile(stream, "w") as archive:
-        archive.writestr(zipfile.ZipInfo(HEADER), json.dumps(header, indent=1))
-        for name, value in arrays.items():
-            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                np.lib.format.write_array(member, np.asarray(value), allow_pickle=False)
+        _write(archive, "", model, origin)
 
 
 def load_model(path: Path, *kinds: type[Model], without: Container[str] = ()) -> Stored[Model]:
-    classes: dict[str, Any] = {kind.kind: kind for kind in kinds}  # type: ignore[attr-defined]
     stream = path.open("rb")
     try:
         with stream, zipfile.ZipFile(stream) as archive:
-            header = json.loads(archive.read(HEADER))
-            require_format(header["format"], path)
-            if header["kind"] not in classes:
-                raise EigenvoxError(f"{path} holds a {header['kind']}, not a {' or '.join(classes)}")
-            kind = classes[header["kind"]]
-            unstored = FORMAT_1_FIELDS.get(header["kind"], {}) if header["format"] == 1 else {}
-            model = kind(
-                **dict.fromkeys(_fields(kind))
-                | unstored
-                | {name: _read(archive, name) for name in header["arrays"] if name not in without}
-            )
+            classes: dict[str, Any] = {kind.kind: kind for kind in kinds}  # type: ignore[attr-defined]
+
+            def read(folder: str) -> tuple[Any, Origin]:
+                header = json.loads(archive.read(folder + HEADER))
+                require_format(header["format"], path)
+                if header["kind"] not in classes:
+                    raise EigenvoxError(f"{path} holds a {header['kind']}, not a {' or '.join(classes)}")
+                kind = classes[header["kind"]]
+                required = (field.name for field in dataclasses.fields(kind) if field.default is dataclasses.MISSING)
+                values = dict.fromkeys(required) | UNSTORED_FIELDS.get((header["format"], header["kind"]), {})
+                values |= {name: _read(archive, folder + name) for name in header["arrays"] if name not in without}
+                values |= {name: read(f"{folder}{name}/")[0] for name in header.get("models", ())}
+                return kind(**values), header["origin"]
+
             checksums = str([(member.filename, member.CRC) for member in archive.infolist()])
-            return Stored(model, header["origin"], hashlib.sha256(checksums.encode()).hexdigest()[:12], path)
+            return Stored(*read(""), hashlib.sha256(checksums.encode()).hexdigest()[:12], path)
     except (zipfile.BadZipFile, zlib.error, EOFError, OSError, KeyError, TypeError, ValueError, RuntimeError) as error:
         raise EigenvoxError(f"{path} is not a whole eigenvox model: {error}") from None
 
@@ -77,6 +74,20 @@ def require_same_origin(ours: Mapping[str, Any], name: object, theirs: Mapping[s
 
 def _fields(model: Any) -> list[str]:
     return [field.name for field in dataclasses.fields(model)]
+
+
+def _write(archive: zipfile.ZipFile, folder: str, model: Any, origin: Origin) -> None:
+    """A field that is itself a model gets a folder in the archive."""
+    values = {name: value for name in _fields(model) if (value := getattr(model, name)) is not None}
+    models = [name for name, value in values.items() if dataclasses.is_dataclass(value)]
+    arrays = [name for name in values if name not in models]
+    header = {"format": FORMAT, "kind": model.kind, "arrays": arrays, "models": models, "origin": origin}
+    archive.writestr(zipfile.ZipInfo(folder + HEADER), json.dumps(header, indent=1))
+    for name in arrays:
+        with archive.open(f"{folder}{name}.npy", "w", force_zip64=True) as member:
+            np.lib.format.write_array(member, np.asarray(values[name]), allow_pickle=False)
+    for name in models:
+        _write(archive, f"{folder}{name}/", values[name], {})
 
 
 def _read(archive: zipfile.ZipFile, name: str) -> Any:

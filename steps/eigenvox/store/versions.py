@@ -4,7 +4,7 @@ from pathlib import Path
 
 from eigenvox.errors import EigenvoxError
 
-FORMAT = 2
+FORMAT = 3
 
 # Format 1 did not store these settings. Its models were trained with these values, whatever the defaults are now.
 FORMAT_1_SETTINGS = {
@@ -19,7 +19,6 @@ FORMAT_1_SETTINGS = {
     "vad_stay_frames": "100",
     "speech_only": "false",
 }
-FORMAT_1_FIELDS = {"calibration": {"unrecognisable": 0.01, "half_worth_seconds": 5}}  # by the kind of model
 
 # Format 2 did not store these. It did store the limits: tone_purity, noise_change and music_change.
 FORMAT_2_SETTINGS = {
@@ -28,6 +27,11 @@ FORMAT_2_SETTINGS = {
     "change_frames": "31",
     "loudness_frames": "125",
     "nonspeech_switch_cost": "20",
+}
+# The fields that each format did not store, by the kind of model.
+UNSTORED_FIELDS: dict[tuple[int, str], dict[str, float]] = {
+    (1, "calibration"): {"unrecognisable": 0.01, "half_worth_seconds": 5},
+    (2, "channel space"): {"full_voice_rank": 256},
 }
 
 

@@ -4,6 +4,7 @@ A system reduces each utterance to an observation, such as its statistics or its
 makes model vectors and test vectors, and a score is the product of the two.
 """
 
+import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
@@ -13,7 +14,7 @@ from typing import Any, ClassVar, NamedTuple, TypeVar
 import numpy as np
 
 from eigenvox.arrays import Array, Samples
-from eigenvox.backend.channel_space import ChannelSpace, unit_vectors
+from eigenvox.backend.channel_space import ChannelSpace, for_scoring, unit_vectors
 from eigenvox.backend.embedding import Backend
 from eigenvox.backend.scoring import Cohort
 from eigenvox.frontend.pipeline import FrontEnd
@@ -97,6 +98,10 @@ class System(ABC):
     def tests(self, observations: Keyed) -> Iterator[tuple[str, Array]]:
         """A test vector for each observation."""
 
+    def test_vectors(self, observations: Iterable[Array]) -> Array:
+        made = self.tests((str(number), observation) for number, observation in enumerate(observations))
+        return np.stack([vector for _, vector in made], dtype=np.float32)
+
     def pool(self, observations: Array) -> Array:
         """What an enrolment must keep of a speaker's observations, so that more can be added later."""
         return observations
@@ -121,9 +126,17 @@ class System(ABC):
     def backend(self) -> Backend | None:
         return None
 
+    def open(self) -> None:
+        """Read every trained part now, rather than when it is first used."""
+        for name, _ in inspect.getmembers(type(self), lambda member: isinstance(member, cached_property)):
+            getattr(self, name)
+
     def unit_vectors(self, vectors: Array, are_models: bool) -> Array:
         """Model vectors or test vectors, as the channel space takes them."""
         return unit_vectors(vectors, self.backend, are_models)
+
+    def for_scoring(self, vectors: Array) -> Array:
+        return for_scoring(vectors, self.channel_space, self.backend)
 
     def expect(self, origin: Origin, table: str) -> None:
         """Refuse any part that was trained on other features or models than this table was made with."""

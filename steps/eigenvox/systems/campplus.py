@@ -65,6 +65,17 @@ def with_gates_by_segment(model: bytes) -> bytes | None:
     return _message([(key, rewritten if key == GRAPH else value) for key, value in fields])
 
 
+def without_last_relu(model: bytes) -> bytes:
+    fields = list(_fields(model))
+    [graph] = (list(_fields(stored)) for stored in _values(fields, GRAPH))
+    last = _values(graph, NODE)[-1]
+    if (node := Node.read(last)).operator != "Relu":
+        return model
+    identity = Node("Identity", node.inputs, node.outputs).encode()
+    rewritten = _message([(key, identity if value is last else value) for key, value in graph])
+    return _message([(key, rewritten if key == GRAPH else value) for key, value in fields])
+
+
 def _by_segment(nodes: Sequence[Node]) -> Iterator[Node]:
     makers = {name: node for node in nodes for name in node.outputs}
     by_segment: set[str] = set()  # the tensors that now have a column for each segment, not for each frame

@@ -43,15 +43,13 @@ class Probe:
         return cls(samples, embed(extractor, samples, rate))
 
     def recognises(self, extractor: Extractor, rate: int) -> bool:
-        embedding = embed(extractor, self.samples, rate)
-        if embedding.shape != self.embedding.shape:
-            return False
-        return bool(np.linalg.norm(embedding - self.embedding) <= PROBE_TOLERANCE * np.linalg.norm(self.embedding))
+        return is_same_embedding(embed(extractor, self.samples, rate), self.embedding)
 
 
 class ExtractorSystem(EmbeddingSystem):
     setting_groups = (ExtractorSettings, SpeechOnlySettings, FeatureSettings, BackendSettings)
     hears_audio = True
+    defaults: ClassVar[dict[str, str]] = EmbeddingSystem.defaults | {"voice_rank": "0"}
 
     @property
     def observing_roles(self) -> list[str]:
@@ -95,6 +93,12 @@ def probe_signal(rate: int, seconds: int) -> Array:
     phase = 2 * np.pi * np.cumsum(pitch) / rate
     vowel = sum(np.sin(n * phase) / (1 + ((n * pitch - formant) / 400) ** 2) for n in range(1, 22))
     return (2000 * vowel * (1.1 + np.sin(20 * time))).astype(np.float32)
+
+
+def is_same_embedding(found: Array, wanted: Array) -> bool:
+    return found.shape == wanted.shape and bool(
+        np.linalg.norm(found - wanted) <= PROBE_TOLERANCE * np.linalg.norm(wanted)
+    )
 
 
 def embed(extractor: Extractor, samples: Array, rate: int) -> Array:

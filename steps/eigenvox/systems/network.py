@@ -108,6 +108,8 @@ class NetworkSystem(EmbeddingSystem):
         "scorer": "cosine",
         "score_norm": "none",
         "lda_dim": "0",
+        "channel_whitening": "0.3",
+        "voice_rank": "0",
         "sample_rate": str(Network.sample_rate),
     }
 

@@ -28,6 +28,7 @@ from eigenvox.recipe.step.stamps import state
 from eigenvox.settings import (
     AFTER_MFCC,
     BackendSettings,
+    ChannelSpaceSettings,
     DictionarySettings,
     EncodingSettings,
     FeatureSettings,
@@ -260,6 +261,20 @@ class Chain:
             self._train.listed(self.settings.cohort_list), self.settings.cohort_size, self.settings.seed
         )
 
+    @cached_property
+    def _cohort_data(self) -> Selection:
+        return self._train.only(key for keys in self._cohort.models.values() for key in keys)
+
+    @cached_property
+    def _examples(self) -> tuple[Selection, Text]:
+        """The copies of this partition's training speech, and the original of each that came through a channel."""
+        assert self.examples and isinstance(self.examples.part, CopiedPart)
+        copies, trained_on = self.examples.part.copies, set(self._train.keys)
+        examples = self.examples.only(key for key, copy in copies.items() if copy.source in trained_on)
+        return examples, Text.table(
+            {key: [copies[key].source] for key in examples.keys if copies[key].change != "none"}
+        )
+
     def _ubm(self) -> Output | Path:
         if self.main:  # Folds share the UBM to save time and disk, though it makes the ratios a little cautious.
             return self.main.part("ubm")
@@ -331,11 +346,17 @@ class Chain:
         return self.add("phone_stats", "phones", options, cost, **inputs)
 
     def _backend(self) -> Output:
-        selection = self._train.listed(self.settings.backend_list)
-        cost = sizes.backend(self.settings.ivector_dim, len(selection.keys))
+        settings, selection = self.settings, self._train.listed(self.settings.backend_list)
+        inputs: dict[str, Any] = {"pairs": None, "examples": None}
+        if self.examples and settings.channel_whitening:
+            examples, inputs["pairs"] = self._examples
+            inputs["examples"] = getattr(self, self.system.observed)(examples)
+            if settings.scorer == "cosine" and not (settings.lda_dim or settings.wccn):
+                selection = self._cohort_data  # It learns from the examples alone, so no more audio need be heard.
+        cost = sizes.backend(settings.ivector_dim, len(selection.keys))
         observations = getattr(self, self.system.observed)(selection)
-        inputs = {"data": selection.part.directory, "observations": observations, "list": _listed(selection)}
-        options = values_of(self.settings, MethodSettings, BackendSettings)
+        inputs |= {"data": selection.part.directory, "observations": observations, "list": _listed(selection)}
+        options = values_of(settings, MethodSettings, BackendSettings)
         # Each fold would otherwise choose its own kind of back end, with scores on another scale.
         inputs |= {"choice": self.main.part("backend") if self.main and self.settings.scorer == "auto" else None}
         return self.add("backend", "backend", options, cost, **inputs)
@@ -348,18 +369,15 @@ class Chain:
         return self.outputs.add(Output("probe", "probe", options, inputs, sizes.extraction(0, 0)), self.name)
 
     def _cohort_models(self) -> Output:
-        selection = self._train.only(key for keys in self._cohort.models.values() for key in keys)
-        output = self.vectors("cohort_models", selection, self._cohort.models, self._cohort.speaker_of)
+        output = self.vectors("cohort_models", self._cohort_data, self._cohort.models, self._cohort.speaker_of)
         output.notices = self._cohort.notices
         return output
 
     def _channel_space(self) -> Output:
-        assert self.examples and isinstance(self.examples.part, CopiedPart)
-        copies, trained_on = self.examples.part.copies, set(self._train.keys)
-        own = self.examples.only(key for key, copy in copies.items() if copy.source in trained_on)
-        options, _, inputs = self._observed(own, for_models=False)
-        pairs = Text.table({key: [copies[key].source] for key in own.keys if copies[key].change != "none"})
-        cost = sizes.channel_space(self.vector_dim, len(own.keys) + len(self._cohort.models))
+        examples, pairs = self._examples
+        options, _, inputs = self._observed(examples, for_models=False)
+        options |= values_of(self.settings, ChannelSpaceSettings)
+        cost = sizes.channel_space(self.vector_dim, len(examples.keys) + len(self._cohort.models))
         cohort = self.part("cohort_models")
         return self.add(CHANNEL_SPACE, CHANNEL_SPACE, options, cost, list=pairs, cohort=cohort, **inputs)
 

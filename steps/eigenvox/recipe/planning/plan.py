@@ -17,7 +17,7 @@ from eigenvox.recipe.planning.corpus import Corpus
 from eigenvox.recipe.planning.heldout import Trial, hold_out
 from eigenvox.recipe.planning.outputs import Output, Outputs, Text
 from eigenvox.recipe.planning.partitions import Partition, evaluation, everything
-from eigenvox.recipe.planning.simulation import examples, simulate
+from eigenvox.recipe.planning.simulation import TESTS, examples, simulate
 from eigenvox.service.trained import TrainedModel
 from eigenvox.settings import FINAL, POOLED, RunSettings, ScoreSettings, SystemSettings, values_of
 from eigenvox.sizes import Cost
@@ -85,7 +85,9 @@ class Plan:
             scores = [self._scores(name, held_out, self._chains(name, held_out)) for name in final]
             left_out = [number for number, name in enumerate(final, 1) if not systems[name].in_clean_fusion]
             options: dict[str, Any] = {"not_in_clean_fusion": ",".join(map(str, left_out))} if left_out else {}
-            self.calibration = self._fusion("calibration", held_out, scores, options, channels=held_out.channels)
+            copies = [output for output in self.outputs.values() if (output.kind, output.label) == ("copies", TESTS)]
+            channels = {"channels": held_out.channels, "copies": copies[:1]}
+            self.calibration = self._fusion("calibration", held_out, scores, options, **channels)
         if self.calibration:
             self.scores[FINAL] = self._fusion(
                 FINAL, protocol, [self.scores[name] for name in final], {}, calibration=self.calibration
@@ -94,7 +96,7 @@ class Plan:
             self.scores[FINAL] = self.scores[final[0]]
             if model:
                 self._speech(protocol)  # for recalibrate_model.py
-        options = {"scored_by": model.manifest.identity} if model else {}
+        options = {"scored_by": model.state} if model else {}
         self.published = self._add("published", options, trials=protocol.trials, scores=self.scores)
 
     def add_results(self, description: dict[str, Any]) -> None:

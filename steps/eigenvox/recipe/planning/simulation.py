@@ -16,6 +16,7 @@ MODEL_SECONDS = 15
 CLEAN_MODELS_A_TEST = 20  # impostors that were enrolled without the channel
 EXAMPLES_A_DRAW, COPIES_AN_EXAMPLE, EXAMPLE_SECONDS = 2, 3, 7
 NUMBERS_A_SEED = 10**6  # Examples take the second half of these, so that no trial's channel is one that was learnt.
+TESTS = "channel_test"  # the label of their copies
 
 
 class Simulation(NamedTuple):
@@ -72,7 +73,7 @@ def simulate(
     enrolments = {key: copy for draw in made for key, copy in draw.enrolments.items()}
     tests = {key: copy for draw in made for key, copy in draw.tests.items()}
     enroll = everything(CopiedPart("channel_enroll", _original(held_out[0].enroll), enrolments))
-    test = everything(CopiedPart("channel_test", _original(held_out[0].test), tests))
+    test = everything(CopiedPart(TESTS, _original(held_out[0].test), tests))
 
     partitions = []
     for clean in held_out:
