@@ -47,12 +47,14 @@ def planted(*shape, start=0):
     return np.sin(np.arange(start, start + np.prod(shape)) ** 2 * 0.37).reshape(shape)
 
 
-def write_npz(path, kind, **arrays):
+def write_npz(path, kind, version=1, **arrays):
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("wb") as stream:
         np.savez(stream, **arrays)
     with zipfile.ZipFile(path, "a") as archive:
-        archive.writestr("header.json", json.dumps({"format": 1, "kind": kind, "arrays": list(arrays), "origin": {}}))
+        archive.writestr(
+            "header.json", json.dumps({"format": version, "kind": kind, "arrays": list(arrays), "origin": {}})
+        )
 
 
 def write_model(model):

@@ -1,6 +1,7 @@
 """Enrolment and test through one channel, with the default's kind of model on generated voices."""
 
 import json
+import shutil
 
 import numpy as np
 import pytest
@@ -8,9 +9,12 @@ import soundfile
 from scipy import signal
 
 from eigenvox import DecisionSettings, EigenvoxError, Verifier
+from eigenvox.backend.calibration import train_calibration
+from eigenvox.tables.fusion import read_systems
 from eigenvox.tables.text import invert, write_table
+from eigenvox.tables.trials import read_trials
 from recipes import eigenvox, trial
-from support import run
+from support import refusal, run
 
 pytestmark = pytest.mark.xdist_group("default")
 RATE = 8000
@@ -64,6 +68,79 @@ def test_a_shared_channel_lets_no_impostors_in_and_still_tells_voices_apart(veri
     assert np.median(scores(impostors)) <= 0 and np.median(scores(targets)) > np.quantile(scores(impostors), 0.8)
 
 
+def accepted(of):
+    return np.mean([verdict.accepted for verdict in of])
+
+
+def test_true_speakers_are_accepted_at_the_default_threshold(verifier, default):
+    impostors, targets = verdicts(verifier, default, "clean")
+    assert accepted(impostors) == 0 and accepted(targets) > 0.5
+
+
+@pytest.mark.parametrize("channel", CHANNELS)
+def test_the_enrolled_audio_itself_is_accepted(verifier, default, channel):
+    for audio in list(through(channel, default, "enroll").values())[::12]:
+        assert verifier.verify(verifier.enroll(audio), audio)
+
+
+@pytest.mark.filterwarnings("ignore::eigenvox.EigenvoxWarning")
+def test_the_same_systems_without_protection_let_impostors_in(verifier, default):
+    systems, trials = verifier.manifest.systems, read_trials(default.exp / "trials")
+    plain = train_calibration(
+        read_systems([default.exp / "scores" / name for name in systems], trials), None, trials.is_target
+    )
+    control = Verifier(verifier.directory)
+    control.model.calibration = plain
+    assert np.mean(scores(verdicts(control, default, "room")[0]) > control.threshold().value) > 0.1
+
+
+def test_a_dc_offset_changes_nothing(verifier, default):
+    files, test, _ = trial(default, default.scores().argmax())
+    quiet, offset = ([(soundfile.read(path)[0] / 30 + level, RATE) for path in [*files, test]] for level in (0, 0.05))
+    wanted, found = (verifier.verify(verifier.enroll(audio[:-1]), audio[-1]) for audio in (quiet, offset))
+    assert found.score == pytest.approx(wanted.score, abs=0.2) and found.speech_seconds == pytest.approx(
+        wanted.speech_seconds, abs=0.05
+    )
+
+
+def site_folder(default, directory, channel, part="train", people=None):
+    speaker_of, audio = default.table(f"{part}/utt2spk"), through(channel, default, part)
+    for key in audio:
+        name = key.split("-")[0] if part == "enroll" else speaker_of[key]
+        if (directory / name).exists() or len(list(directory.glob("*"))) != people:
+            (directory / name).mkdir(parents=True, exist_ok=True)
+            soundfile.write(directory / name / f"{key}.wav", *audio[key], "FLOAT")
+    return directory
+
+
+@pytest.mark.filterwarnings("ignore::eigenvox.EigenvoxWarning")
+def test_adapting_to_the_six_enrolled_people_lowers_their_misses(verifier, default, tmp_path):
+    site = site_folder(default, tmp_path / "site", "room", "enroll")
+    (leftover := tmp_path / ".model.0123456789ab.partial").mkdir()
+    said = eigenvox("adapt", verifier.directory, tmp_path / "model", site).stdout
+    assert "of 6 voices" in said and "the default" in said and not leftover.exists()
+    adapted = Verifier(tmp_path / "model")
+    (_, before), (impostors, after) = (verdicts(model, default, "room", verifier) for model in (verifier, adapted))
+    assert accepted(impostors) <= 0.01 and accepted(after) > accepted(before) + 0.1
+    lenient = adapted.threshold(DecisionSettings(false_accept_rate=0.01)).value
+    assert np.mean(scores(impostors) >= lenient) <= 0.02
+
+    scored = default.at(tmp_path / "scored")
+    scored.run("--model", tmp_path / "model")
+    assert "holds no scores of" in refusal("steps/recalibrate_model.py", verifier.directory, scored.exp, tmp_path / "x")
+
+
+def test_adaptation_refuses_five_people_and_folders_that_are_not_people(verifier, default, tmp_path):
+    with pytest.raises(EigenvoxError, match=r"needs 6 people .* these are 5"):
+        verifier.adapt(tmp_path / "model", site_folder(default, tmp_path / "five", "clean", people=5))
+    for number, file in enumerate(default.table("train/wav.scp").values()):
+        (tmp_path / "mixed" / str(number % 9)).mkdir(parents=True, exist_ok=True)
+        shutil.copy(file, tmp_path / "mixed" / str(number % 9))
+    with pytest.raises(EigenvoxError, match="reject nearly every true speaker"):
+        verifier.adapt(tmp_path / "model", tmp_path / "mixed")
+    assert not (tmp_path / "model").exists()
+
+
 def test_a_beep_does_not_sway_the_score(verifier, default):
     files, test, score = trial(default, default.scores().argmin())
     beeped = [(CHANNELS["beep"](soundfile.read(path)[0], None), RATE) for path in [*files, test]]
@@ -105,9 +182,9 @@ def test_an_adapted_model_takes_the_old_enrolments_and_the_recipe_agrees_with_it
 def test_adaptation_refuses_too_few_recordings_and_too_few_voices(verifier, default, tmp_path):
     files = list(default.table("train/wav.scp").values())
     with pytest.raises(EigenvoxError, match="needs 30 recordings"):
-        verifier.adapt(tmp_path / "model", files[::10])
+        verifier.adapt(tmp_path / "model", files[::10] * 3)
     with pytest.raises(EigenvoxError, match="too alike"):
-        verifier.adapt(tmp_path / "model", files[:18] * 2)
+        verifier.adapt(tmp_path / "model", files[:36])
     assert not list(tmp_path.iterdir())
 
 

@@ -25,7 +25,8 @@ def model(default, tmp_path):
 def test_the_default_is_calibrated_and_says_what_it_chose(default):
     final = default.results()["systems"]["final"]
     assert final["eer"] < 15
-    assert final["cllr"] < 0.7 and final["decision"]["false_accepts"] == 0
+    assert final["cllr"] - final["min_cllr"] < 0.25
+    assert final["decision"]["false_accepts"] == 0 and final["decision"]["miss_percent"] < 50
     assert "--sample-rate 8000" in default.notices()
 
 
@@ -75,7 +76,7 @@ def test_identify_ranks_speakers_and_embed_writes_vectors(default, model, tmp_pa
     files, test, _ = trial(default, best)
     verifier.enroll(files).save(tmp_path / "own")
     verifier.enroll(default.table("train/wav.scp").popitem()[1]).save(tmp_path / "other")
-    lines = eigenvox("identify", "--prior", 0.5, model, test, tmp_path / "other", tmp_path / "own").stdout.splitlines()
+    lines = eigenvox("identify", model, test, tmp_path / "other", tmp_path / "own").stdout.splitlines()
     assert [(line.split()[0], line.split()[2]) for line in lines] == [
         ("accept", f"{tmp_path}/own"),
         ("reject", f"{tmp_path}/other"),
@@ -137,10 +138,51 @@ def test_a_model_scores_a_set_without_training_data_and_is_recalibrated(default,
     assert "holds no scores of" in refusal("steps/recalibrate_model.py", model, default.exp, tmp_path / "other")
 
 
+def test_a_system_that_is_left_out_stays_out_when_an_unprotected_model_is_recalibrated(tiny, tmp_path):
+    fused = tiny.extended("system narrow high_freq=2000 in_clean_fusion=false\nfinal=ivector,narrow\ncalibrate=true")
+    fused.run("--calibration-folds", 2, "--channel-draws", 0)
+    scored = tiny.at(tmp_path / "scored")
+    scored.run("--model", fused.exp / "model")
+    run("steps/recalibrate_model.py", fused.exp / "model", scored.exp, tmp_path / "new")
+    ratios = Verifier(tmp_path / "new").model.calibration(np.array([[1.0, -50], [1, 50], [2, 50]]), None)
+    assert ratios[0] == ratios[1] < ratios[2]
+
+
+def test_a_verifier_keeps_the_model_that_it_opened(default, reference, model):
+    verifier, (files, test, score) = Verifier(model), trial(default, 0)
+    shutil.rmtree(model)
+    shutil.copytree(reference.exp / "model", model)
+    assert verifier.verify(verifier.enroll(files), test).score == pytest.approx(score, abs=2e-3)
+
+
+def test_a_model_that_would_accept_nobody_is_not_published(tiny):
+    speakers = list(tiny.table("train/utt2spk").values())
+    tiny.change(
+        "train/utt2spk",
+        dict(zip(tiny.table("train/utt2spk"), np.random.default_rng(0).permutation(speakers), strict=True)),
+    )
+    (tiny.data / "train/utt2session").unlink()
+    (tiny.data / "train/spk2utt").unlink(missing_ok=True)
+    fresh = tiny.at(tiny.exp.with_name("shuffled"))
+    fresh.run("--calibrate", "true", "--calibration-folds", 2, "--channel-draws", 0)
+    assert "would reject nearly everyone" in fresh.notices() and not (fresh.exp / "model").exists()
+
+
+def test_one_narrowband_file_leaves_a_run_wideband(tiny, tmp_path):
+    sources = {part: tiny.table(f"{part}/wav.scp") for part in ("train", "enroll", "test")}
+    for part, files in sources.items():
+        for key, path in list(files.items())[1:]:
+            soundfile.write(tmp_path / f"{part}-{key}.wav", np.repeat(soundfile.read(path)[0], 2), 16000)
+        tiny.change(f"{part}/wav.scp", {key: tmp_path / f"{part}-{key}.wav" for key in list(files)[1:]})
+    for rate in (0, 16000):
+        said = tiny.at(tmp_path / f"at{rate}").run("--sample-rate", rate, "--stop-stage", 1)
+        assert ("--sample-rate 16000" if rate == 0 else "upsampled to 16000 Hz") in said
+
+
 def test_a_later_format_is_refused(model):
     manifest = json.loads((model / "model.json").read_text())
-    (model / "model.json").write_text(json.dumps(manifest | {"format": 3}))
-    with pytest.raises(EigenvoxError, match="has format 3"):
+    (model / "model.json").write_text(json.dumps(manifest | {"format": 4}))
+    with pytest.raises(EigenvoxError, match="has format 4"):
         Verifier(model)
 
 

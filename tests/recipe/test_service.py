@@ -4,13 +4,14 @@ import io
 import json
 import shutil
 import sys
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import numpy as np
 import pytest
 import soundfile
 
-from eigenvox import DecisionSettings, EigenvoxError, EigenvoxWarning, Enrolment, Verifier
+from eigenvox import DecisionSettings, EigenvoxError, EigenvoxWarning, Enrolment, Verifier, __version__
+from eigenvox.store.writers import sole_writer
 from eigenvox.tables.text import invert
 from recipes import eigenvox, trial
 from support import needs, run
@@ -51,7 +52,7 @@ def test_every_kind_of_input_gives_the_score(verifier, best):
             with pytest.raises(EigenvoxError):
                 call(wrong)
     with open(test, "rb") as stream:  # noqa: PTH123
-        piped = eigenvox("verify", "--json", "--prior", 0.1, verifier.directory, path, "-", stdin=stream)
+        piped = eigenvox("verify", "--json", verifier.directory, path, "-", stdin=stream)
     assert json.loads(piped.stdout)["score"] == pytest.approx(score, abs=2e-3)
 
 
@@ -63,7 +64,7 @@ def test_mono_saved_as_stereo_gives_the_score_and_a_phones_m4a_is_accepted(verif
     for name in ("left.wav", "both.wav"):
         assert verifier.verify(Enrolment.load(path), tmp_path / name).score == pytest.approx(score, abs=2e-3)
     run("ffmpeg", "-v", "error", "-i", test, "-ac", 2, "-ar", 44100, "-b:a", "128k", tmp_path / "call.m4a")
-    assert verifier.verify(Enrolment.load(path), tmp_path / "call.m4a", decision=DecisionSettings(prior=0.1))
+    assert verifier.verify(Enrolment.load(path), tmp_path / "call.m4a")
 
 
 def test_a_false_accept_rate_holds_on_the_held_out_trials(default, verifier, tmp_path):
@@ -71,11 +72,19 @@ def test_a_false_accept_rate_holds_on_the_held_out_trials(default, verifier, tmp
     trials = next(default.exp.glob("plan/scoring/calibration.trials"))
     command = json.loads((scoring / "calibration/stamp.json").read_text())["command"].split()
     run(*command[:-1], f"--apply={scoring / 'calibration'}", tmp_path / "ratios")
-    ratios = np.loadtxt(tmp_path / "ratios/scores", usecols=2)[np.loadtxt(trials, str, usecols=2) == "nontarget"]
+    ratios, listed = np.loadtxt(tmp_path / "ratios/scores", usecols=2), np.loadtxt(trials, str)
+    channels, is_impostor = (
+        (np.char.find(listed[:, :2], "@") >= 0).sum(axis=1),
+        (listed[:, 2] == "nontarget") & (ratios > -1000),
+    )
     for rate in (0.02, 0.1):
         threshold = verifier.threshold(DecisionSettings(false_accept_rate=rate)).value
-        # The threshold holds the rate in the worst condition, so over all of them fewer get in.
-        assert 0.25 * rate < np.mean(ratios[ratios > -1000] >= threshold) <= rate
+        # The rate holds whether no side, one side or both came through a channel.
+        assert (
+            0.5 * rate
+            < max(np.mean(ratios[is_impostor & (channels == sides)] >= threshold) for sides in range(3))
+            <= rate
+        )
     with pytest.raises(EigenvoxError, match="too few to set a rate of 1e-06") as refused:
         verifier.threshold(DecisionSettings(false_accept_rate=1e-6))
     advised = float(str(refused.value).split("--false-accept-rate ")[1].split()[0])
@@ -119,10 +128,31 @@ def test_identify_allows_for_the_number_of_enrolments(default, verifier, best, t
         None,
         2,
     ) and "none of them" in done.stderr
-    assert result["ranking"][0]["threshold"] == pytest.approx(np.log(99 * 16))
-    assert json.loads(
-        eigenvox("identify", "--json", "--prior", 0.5, verifier.directory, best[2], *strangers, best[0]).stdout
-    )["speaker"] == str(best[0])
+    assert np.log(16) < result["ranking"][0]["threshold"] < np.log(16) + 0.5
+    assert json.loads(eigenvox("identify", "--json", verifier.directory, best[2], *strangers, best[0]).stdout)[
+        "speaker"
+    ] == str(best[0])
+    closed = json.loads(eigenvox("identify", "--json", "--closed-set", verifier.directory, best[2], *strangers).stdout)
+    assert (
+        closed["speaker"] == result["ranking"][0]["enrolment"]
+        and sum(entry["accepted"] for entry in closed["ranking"]) == 1
+    )
+
+
+def test_identify_names_nobody_who_is_no_likelier_than_the_others_together(verifier, best):
+    enrolment = Enrolment.load(best[0])
+    alone, triplets = (verifier.identify(dict.fromkeys(names, enrolment), best[2]) for names in ("a", "abc"))
+    assert alone["a"].threshold == 0 and not any(triplets.values())
+    assert triplets["a"].threshold == pytest.approx(np.log(3 + 2 * np.exp(best[3])), abs=5e-3)
+    assert verifier.verify(enrolment, best[2]).threshold == pytest.approx(np.log(99))
+
+
+def test_a_rejection_says_when_more_speech_could_turn_it(default, verifier, best):
+    files, stranger, _ = trial(default, default.scores().argmin())
+    assert not verifier.verify(verifier.enroll(files), stranger).needs_more_speech
+    assert not verifier.verify(Enrolment.load(best[0]), best[2]).needs_more_speech
+    done = eigenvox("verify", "--json", "--threshold", best[3] + 1, verifier.directory, best[0], best[2], check=False)
+    assert json.loads(done.stdout)["needs_more_speech"] is True and "More speech could turn" in done.stderr
 
 
 def test_find_marks_the_enrolled_speakers_and_no_stranger(default, verifier, tmp_path):
@@ -160,6 +190,34 @@ def test_enroll_keeps_what_exists_and_adding_equals_enrolling_at_once(verifier, 
     assert added["speech_seconds"] == pytest.approx(Enrolment.load(whole).speech_seconds)
     eigenvox("enroll", "--replace", model, path, files[0])
     assert path.read_bytes() == before and path.stat().st_mode & 0o777 == 0o640
+
+
+def test_a_recording_counts_once_and_adding_needs_an_enrolment(verifier, best, tmp_path):
+    whole, files = Enrolment.load(best[0]), best[1]
+    with pytest.warns(EigenvoxWarning, match="counts once"):
+        again = verifier.enroll([soundfile.read(files[0]), files[1]], add_to=verifier.enroll([*files, files[0]]))
+    assert again.speech_seconds == pytest.approx(whole.speech_seconds)
+    np.testing.assert_allclose(again.vector, whole.vector, atol=1e-5)
+    done = eigenvox("enroll", "--add", verifier.directory, tmp_path / "mistyped", files[0], check=False)
+    assert done.returncode == 1 and "to add to" in done.stderr and not list(tmp_path.iterdir())
+
+
+def test_additions_at_once_all_count_and_a_killed_writers_file_is_cleared(verifier, best, tmp_path):
+    path, files = tmp_path / "speaker", best[1]
+    verifier.enroll(files[0]).save(path)
+    leftover, others = tmp_path / ".speaker.0123456789ab.partial", tmp_path / ".speaker.notes"
+    leftover.touch(), others.touch()
+    with ThreadPoolExecutor(len(files)) as pool:
+        with sole_writer(tmp_path / "another"):  # All of them read the old enrolment before any can write.
+            added = [pool.submit(eigenvox, "enroll", "--add", verifier.directory, path, file) for file in files[1:]]
+            assert not wait(added, timeout=3).done
+        assert all(future.result().returncode == 0 for future in added)
+    assert Enrolment.load(path).speech_seconds == pytest.approx(Enrolment.load(best[0]).speech_seconds)
+    assert set(tmp_path.iterdir()) == {path, others}
+
+
+def test_the_command_gives_its_version():
+    assert eigenvox("--version").stdout == f"eigenvox {__version__}\n"
 
 
 def test_adding_to_an_ivector_enrolment_equals_enrolling_at_once(reference):
