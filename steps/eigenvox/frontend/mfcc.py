@@ -26,7 +26,7 @@ class Mfcc:
         # A spectrum is read as real and imaginary parts side by side, so each weight comes twice.
         # Filters of zeros fill the last vector register, which makes the product a third faster.
         self.weights = np.pad(np.repeat(bank.T, 2, axis=0), ((0, 0), (0, -len(bank) % 16))).astype(np.float32)
-        self.dct = np.pad(_dct(len(bank), settings.num_ceps), ((0, -len(bank) % 16), (0, 0)))
+        self.dct = np.pad(dct(len(bank), settings.num_ceps), ((0, -len(bank) % 16), (0, 0)))
         self.frames = np.zeros((BLOCK_SAMPLES // fft_size, fft_size), np.float32)
         self.emphasised = np.empty((len(self.frames) - 1) * self.shift + self.length, np.float32)
         self.windows = sliding_window_view(self.emphasised, self.length)[:: self.shift]
@@ -88,7 +88,7 @@ def _linear_filterbank(filters: int, fft_size: int, rate: int, low: float, high:
     return np.maximum(0, 1 - np.abs(np.fft.rfftfreq(fft_size, 1 / rate) - edges[1:-1, None]) / width)
 
 
-def _dct(filters: int, cepstra: int) -> Array:
+def dct(filters: int, cepstra: int) -> Array:
     if cepstra > filters:
         raise EigenvoxError(f"--num-ceps {cepstra} is more than --num-mel-bins {filters}")
     basis = np.cos(np.pi / filters * np.outer(np.arange(filters) + 0.5, np.arange(cepstra)))

@@ -45,6 +45,7 @@ class System(ABC):
     setting_groups: ClassVar[tuple[type, ...]]  # the settings that matter to this kind
     hears_audio: ClassVar[bool] = True
     defaults: ClassVar[dict[str, str]] = {}  # settings that suit this kind better than the usual defaults
+    least_separation: ClassVar[float] = 4.2  # of two speakers in one recording: see backend/clustering.py
 
     def __init__(
         self, settings: SystemSettings, parts: Mapping[str, Path], extractors: Sequence[Extractor] = ()
@@ -101,6 +102,18 @@ class System(ABC):
     def test_vectors(self, observations: Iterable[Array]) -> Array:
         made = self.tests((str(number), observation) for number, observation in enumerate(observations))
         return np.stack([vector for _, vector in made], dtype=np.float32)
+
+    def window_vectors(self, observed: Mapping[int, Array], count: int) -> Array:
+        """A unit vector for each of `count` windows, or zeros where nothing was observed."""
+        tests = np.zeros((count, self.vector_dim), np.float32)
+        if observed:
+            tests[list(observed)] = self.test_vectors(observed.values())
+        return self.unit_vectors(tests, are_models=False)
+
+    def observe_windows(self, samples: Array, windows: Sequence[slice]) -> dict[int, Array]:
+        """By the window's number. A kind of system may have a faster or a better way than to hear each."""
+        heard = (self.hear(samples[window]) for window in windows)
+        return {number: observation for number, (observation, seconds) in enumerate(heard) if seconds}
 
     def pool(self, observations: Array) -> Array:
         """What an enrolment must keep of a speaker's observations, so that more can be added later."""
@@ -161,17 +174,26 @@ class UbmSystem(System):
         UbmTrainingSettings,
         StatsSettings,
     )
+    least_separation = 3.6  # Statistics of a short window depend more on its words than an embedding does.
 
     def hear(self, samples: Samples) -> Heard:
         stats, frames = np.zeros((), np.float32), 0
         for piece in self.front_end.pieces(samples):
             stats, frames = stats + self.statistics("", piece.frames), frames + len(piece.frames)
-        return Heard(self.observe(stats), frames * self.settings.frame_shift / 1000)
+        return Heard(self.observe([stats])[0], frames * self.settings.frame_shift / 1000)
+
+    def observe_windows(self, samples: Array, windows: Sequence[slice]) -> dict[int, Array]:
+        """The features are normalised together, so each window keeps what sets its spectrum apart from the others'."""
+        frames, is_speech = self.front_end(samples)
+        starts = np.flatnonzero(is_speech) * self.settings.shift_samples
+        parts = (frames[slice(*np.searchsorted(starts, [window.start, window.stop]))] for window in windows)
+        stats = {number: self.statistics("", part) for number, part in enumerate(parts) if len(part)}
+        return dict(zip(stats, self.observe(list(stats.values())), strict=True)) if stats else {}
 
     def statistics(self, key: str, frames: Array) -> Array:
         return self.ubm.statistics(checked_frames(key, frames, self.ubm), self.settings)
 
-    def observe(self, stats: Array) -> Array:
+    def observe(self, stats: Sequence[Array]) -> Sequence[Array]:
         return stats
 
     @cached_property

@@ -1,6 +1,6 @@
 """An i-vector system: statistics, a dictionary T, and a back end."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
 from eigenvox.arrays import Array
@@ -21,8 +21,8 @@ class IvectorSystem(UbmSystem, BackendSystem):
     def observing_roles(self) -> list[str]:
         return ["ubm", "dictionary"]
 
-    def observe(self, stats: Array) -> Array:
-        return self._encoder(Stats.stack([stats]))[0]
+    def observe(self, stats: Sequence[Array]) -> Sequence[Array]:
+        return list(self._encoder(Stats.stack(stats)))
 
     @cached_property
     def _encoder(self) -> Callable[[Stats], Array]:

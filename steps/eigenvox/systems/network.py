@@ -5,6 +5,7 @@ The network is data, not code: a model directory holds its graph, and ONNX Runti
 
 import os
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -131,6 +132,15 @@ class NetworkSystem(EmbeddingSystem):
                 weights.append(speech_frames)
         embedding = np.average(embeddings, axis=0, weights=weights) if weights else np.empty(0)
         return Heard(embedding.astype(np.float32), float(sum(weights) * SHIFT_SECONDS))
+
+    def observe_windows(self, samples: Array, windows: Sequence[slice]) -> dict[int, Array]:
+        """A longer window is cut to the frames that the network pools at a time, or it would cost twice as much."""
+        observed, most = {}, max(self.network.frame_multiple, Network.frame_multiple)
+        for number, window in enumerate(windows):
+            energies = self.network.energies(samples[window])
+            if len(energies := energies[energies.any(axis=1)]):
+                observed[number] = self.network.embed(energies[None, max(len(energies) - most, 0) // 2 :][:, :most])[0]
+        return observed
 
     def is_speech(self, energies: Array) -> Array:
         """For each frame of the network's `energies`."""
