@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from eigenvox.errors import EigenvoxError, EigenvoxWarning
     from eigenvox.service.decision import Verdict
-    from eigenvox.service.turns import Turn
+    from eigenvox.service.diarisation import Diarisation, Turn
     from eigenvox.service.verifier import Verifier
     from eigenvox.settings import DecisionSettings, IdentifySettings
     from eigenvox.store.enrolments import Enrolment
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 __version__ = "0.3.0"
 __all__ = [
     "DecisionSettings",
+    "Diarisation",
     "EigenvoxError",
     "EigenvoxWarning",
     "Enrolment",

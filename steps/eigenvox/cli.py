@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 from eigenvox import log
 from eigenvox.errors import EigenvoxError
@@ -95,13 +95,16 @@ def _parser(main: Callable[..., object], prog: str) -> tuple[argparse.ArgumentPa
     options: list[Option] = []
     for parameter in parameters:
         option = declared[parameter.name]
+        help_text = option.help.replace("%", "%%")
         if dataclasses.is_dataclass(option.kind):
             options += options_of(option.kind)
         elif parameter.kind is parameter.KEYWORD_ONLY:
             options.append(option)
+        elif parameter.kind is parameter.VAR_POSITIONAL:  # It needs one word at least, unless its type allows None.
+            needs_one = type(None) not in get_args(next(iter(get_args(parameter.annotation)), None))
+            parser.add_argument(option.name, nargs="+" if needs_one else "*", default=(), help=help_text)
         else:
-            many = parameter.kind is parameter.VAR_POSITIONAL
-            parser.add_argument(option.name, nargs="+" if many else 1, help=option.help.replace("%", "%%"))
+            parser.add_argument(option.name, nargs=1, help=help_text)
     for option in options:
         add_option(parser, option)
     parser.usage = parser.format_usage().removeprefix("usage: ").replace("%", "%%")  # or every parse would format it

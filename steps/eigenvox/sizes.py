@@ -135,6 +135,11 @@ def extraction(seconds: float, longest_recording: float) -> Cost:
     return Cost(seconds / 100, 2 * GIB + 400_000 * longest_recording, 400 * seconds, embedded=seconds)
 
 
+def diarisation(recordings: int) -> Cost:
+    """Their lengths are not known, so this allows ten minutes for each, and memory for three hours."""
+    return Cost(10 * recordings, GIB, 10_000 * recordings)
+
+
 def network(seconds: float, longest_recording: float) -> Cost:
     """Of CAM++, which hears a minute at a time. A larger network needs --mem in $cmd on a grid."""
     memory = INTERPRETER + 100 * MIB + 3 * MIB * min(longest_recording, 60)

@@ -33,7 +33,7 @@ class Sound:
     def __init__(self, recording: Recording, channel: int, stack: ExitStack) -> None:
         self._stack, self._kept = stack, dict[int, Samples]()
         self.name, self.native_rate = recording.name, recording.rate
-        self._recording, self._channel = recording, recording.choose(_unless_mono(channel, recording))
+        self._recording, self.channel = recording, recording.choose(_unless_mono(channel, recording))
 
     @property
     def seconds(self) -> float:
@@ -41,7 +41,7 @@ class Sound:
 
     def blocks(self, rate: int) -> Iterator[Array]:
         """A short recording is one block. Damage in a long one may raise EigenvoxError after some blocks."""
-        return self._recording.mono(rate, self._channel)
+        return self._recording.mono(rate, self.channel)
 
     def samples(self, rate: int) -> Array:
         return _joined(self.blocks(rate))

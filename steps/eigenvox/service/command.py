@@ -4,6 +4,7 @@
   enroll-all  enrol every speaker of a folder tree or a Kaldi data directory
   verify      is this the enrolled speaker?
   identify    which of these enrolled speakers is it, if any?
+  diarize     who spoke when?
   find        where do these enrolled speakers talk in a long recording?
   embed       write a vector for each recording
   adapt       make a model that suits one site, from its recordings

@@ -38,6 +38,7 @@ class Verdict:
     doubt: str = ""  # why the model cannot judge this pair, and what to do; with one, nothing is accepted
     advice: str = ""  # how the model could judge it better
     needs_more_speech: bool = False  # It is a rejection that more speech could turn.
+    left_out: tuple[tuple[float, float], ...] = ()  # the start and end of each stretch of another voice, in seconds
 
     @property
     def enough_speech(self) -> bool:

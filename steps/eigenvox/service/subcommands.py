@@ -1,6 +1,7 @@
 """The subcommands of `eigenvox`. Results go to standard output, and explanations to standard error."""
 
 import json as json_format
+import math
 import sys
 import warnings
 from collections.abc import Callable, Iterator, Sequence
@@ -16,13 +17,15 @@ from eigenvox.errors import EigenvoxError, EigenvoxWarning, listing
 from eigenvox.options import Range
 from eigenvox.service import scaffold
 from eigenvox.service.decision import Threshold, Verdict
+from eigenvox.service.diarisation import Diarisation, Participant
+from eigenvox.service.listener import Voice
 from eigenvox.service.pretrained import write_ready_model
-from eigenvox.service.trained import Recording
 from eigenvox.service.verifier import Verifier
+from eigenvox.service.voices import described, main_voice
 from eigenvox.settings import POOLED, DecisionSettings, IdentifySettings
 from eigenvox.store.enrolments import Enrolment, load_for_scoring, require_room, write_enrolment
 from eigenvox.tables.archives import write_arrays
-from eigenvox.tables.rttm import escaped
+from eigenvox.tables.rttm import Stretch, escaped, read_rttm, rttm_lines, unescaped
 
 NOT_ACCEPTED = 3  # 1 and 2 are errors
 SUFFIX = ".enrolment"
@@ -57,20 +60,21 @@ class Existing:
         require_room(path, self.add or self.replace)
         return load_for_scoring(path).gender if self.add and given == POOLED and path.exists() else given
 
-    def write(
-        self, verifier: Verifier, path: Path, heard: Sequence[tuple[str, Recording]], gender: str
-    ) -> dict[str, Any]:
+    def write(self, verifier: Verifier, path: Path, heard: Sequence[tuple[str, Voice]], gender: str) -> dict[str, Any]:
         def make() -> Enrolment:
             return verifier.enroll_heard(heard, gender, Enrolment.load(path) if self.add and path.exists() else None)
 
         made = write_enrolment(path, make, self.add or self.replace)
-        return {"enrolment": str(path), "speech_seconds": round(made.speech_seconds, 2)}
+        left_out = {name: voice.left_out for name, voice in heard if voice.left_out}
+        return {"enrolment": str(path), "speech_seconds": round(made.speech_seconds, 2), "left_out": left_out}
 
 
 def enroll(
     model: ModelDirectory,
     enrolment: Annotated[Path, "file to write"],
     *audio: Annotated[str, "recordings of one speaker; - is standard input"],
+    start: Annotated[float, "use one recording only from this second on", Range(0)] = 0,
+    end: Annotated[float | None, "and only up to this second"] = None,
     gender: Gender = "pooled",
     existing: Existing,
     common: Common,
@@ -80,7 +84,8 @@ def enroll(
         raise EigenvoxError(f"there is no {enrolment} to add to: check its name, or leave out --add to make it")
     verifier, chosen = Verifier(model, common.extractor), existing.gender(enrolment, gender)
     with _warnings() as said:
-        heard = verifier.hear_all(list(map(_audio, audio)), common.channel, chosen)
+        span = (start, math.inf if end is None else end) if start or end is not None else None
+        heard = verifier.hear_all(list(map(_audio, audio)), common.channel, chosen, span)
         result = existing.write(verifier, enrolment, heard, chosen)
     common.show(result | {"warnings": said}, [_enrolled_line(result)])
 
@@ -108,7 +113,7 @@ def enroll_all(
             chosen = existing.gender(path, POOLED) if existing.add and path.exists() else speaker.gender or gender
             with _warnings() as said:
                 recordings = speaker.recordings(common.channel)
-                heard = [(name, verifier.model.hear(samples_at, chosen)) for name, samples_at in recordings]
+                heard = [(name, main_voice(verifier.model, samples_at, chosen)) for name, samples_at in recordings]
                 result = existing.write(verifier, path, heard, chosen)
             results.append(result | {"warnings": said})
         except EigenvoxError as error:
@@ -150,21 +155,29 @@ def identify(
     _conclude(best, threshold)
 
 
+def diarize(
+    model: ModelDirectory,
+    audio: AudioFile,
+    *enrolments: Annotated[Path | None, "from `eigenvox enroll`: people to name"],
+    speakers: Annotated[int, "how many people speak; 0 finds that out", Range(0)] = 0,
+    rttm: Annotated[Path | None, "another tool's diarisation, whose speakers are to be named"] = None,
+    decision: IdentifySettings,
+    common: Common,
+) -> None:
+    """Write RTTM of who spoke when. Enrolled speakers get their names, and strangers a number."""
+    found, names = _diarised(model, audio, list(filter(None, enrolments)), decision, common, speakers, rttm)
+    _show_turns(found, names, audio, common)
+
+
 def find(
-    model: ModelDirectory, audio: AudioFile, *enrolments: EnrolmentFile, decision: DecisionSettings, common: Common
+    model: ModelDirectory, audio: AudioFile, *enrolments: EnrolmentFile, decision: IdentifySettings, common: Common
 ) -> None:
     """Write RTTM of where the enrolled speakers talk. If none does, the exit status is 3."""
-    verifier = Verifier(model, common.extractor)
-    turns = verifier.find(_loaded(verifier, enrolments), _audio(audio), common.channel, decision)
-    stems = {str(path): path.name.removesuffix(SUFFIX) for path in enrolments}
-    names = stems if len(set(stems.values())) == len(stems) else {path: path for path in stems}
-    start = f"SPEAKER {escaped(Path(audio).stem)} {common.channel or 1}"
-    lines = [
-        f"{start} {turn.start:.2f} {turn.end - turn.start:.2f} <NA> <NA> {escaped(names[turn.name])} <NA> <NA>"
-        for turn in turns
-    ]
-    common.show({"turns": [turn._asdict() for turn in turns]}, lines)
+    found, names = _diarised(model, audio, enrolments, decision, common)
+    turns = [turn for turn in found.turns if turn.name in names]
+    _show_turns(found._replace(turns=turns), names, audio, common)
     if not turns:
+        log.info("None of the enrolled speakers was found.")
         sys.exit(NOT_ACCEPTED)
 
 
@@ -217,7 +230,18 @@ def init(directory: Annotated[Path, "where the recipe goes"], *, json: Json = Fa
     )
 
 
-FUNCTIONS: list[Callable[..., None]] = [enroll, enroll_all, verify, identify, find, embed, adapt, pretrained, init]
+FUNCTIONS: list[Callable[..., None]] = [
+    enroll,
+    enroll_all,
+    verify,
+    identify,
+    diarize,
+    find,
+    embed,
+    adapt,
+    pretrained,
+    init,
+]
 COMMANDS = {function.__name__.replace("_", "-"): function for function in FUNCTIONS}
 
 
@@ -260,6 +284,70 @@ def _judge(
     )
 
 
+def _diarised(
+    model: Path,
+    audio: str,
+    paths: Sequence[Path],
+    decision: DecisionSettings,
+    common: Common,
+    speakers: int = 0,
+    rttm: Path | None = None,
+) -> tuple[Diarisation, dict[str, str]]:
+    """With the name that each enrolment has in RTTM."""
+
+    def progress(share: float) -> None:
+        if share < 1:
+            log.info(f"{share:.0%} done")
+
+    verifier, given = Verifier(model, common.extractor), _stretches_in(rttm, audio, common.channel) if rttm else None
+    found = verifier.diarize(
+        _audio(audio), _loaded(verifier, paths), common.channel, decision, speakers, given, progress
+    )
+    stems = {str(path): path.name.removesuffix(SUFFIX) for path in paths}
+    # `enroll-all` escapes the names of its files, and RTTM must not escape them again.
+    names = {path: unescaped(stem) for path, stem in stems.items()}
+    labels = [*names.values(), *(speaker.name for speaker in found.speakers if speaker.name not in names)]
+    return found, {path: name if labels.count(name) == 1 else path for path, name in names.items()}
+
+
+def _stretches_in(rttm: Path, audio: str, channel: int) -> list[Stretch]:
+    recordings, name = read_rttm(rttm), Path(audio).stem
+    if name not in recordings and len(recordings) != 1:
+        raise EigenvoxError(f"{rttm} must hold one recording, or one that is called {name}")
+    stretches = recordings.get(name) or next(iter(recordings.values()))
+    if len({stretch.channel for stretch in stretches}) == 1:
+        return stretches
+    if not (chosen := [stretch for stretch in stretches if stretch.channel == channel]):
+        raise EigenvoxError(f"{rttm} has turns on several channels: choose one of those with --channel")
+    return chosen
+
+
+def _show_turns(found: Diarisation, names: dict[str, str], audio: str, common: Common) -> None:
+    said = [_introduction(speaker) for speaker in found.speakers] or ["The recording holds no speech."]
+    speakers = [
+        {"name": name, "seconds": seconds, "nearest": nearest and verdict is not None and _entry(nearest, verdict)}
+        for name, seconds, nearest, verdict in found.speakers
+    ]
+    result = {"turns": [turn._asdict() for turn in found.turns], "speakers": speakers, "channel": found.channel}
+    stretches = (each._replace(speaker=names.get(each.speaker, each.speaker)) for each in found.stretches())
+    common.show(result | {"explanation": " ".join(said)}, rttm_lines(Path(audio).stem, stretches))
+    log.info("\n".join(said))
+
+
+def _introduction(speaker: Participant) -> str:
+    name, seconds, nearest, verdict = speaker
+    speaks = f"{name} speaks for {seconds:.1f} s"
+    if verdict is None:
+        return f"{speaks}."
+    if not verdict.enough_speech or verdict.doubt:
+        return f"{speaks}, and cannot be named. {verdict.doubt or 'There is too little speech.'}"
+    score = f"{verdict.score:.2f} against a threshold of {verdict.threshold:.2f}"
+    if name == nearest:
+        return f"{speaks}, and scores {score}."
+    why = ", but another speaker scores higher" if verdict else ""
+    return f"{speaks}. The nearest enrolment, {nearest}, scores {score}{why}. {verdict.advice}".rstrip()
+
+
 def _entry(name: str, verdict: Verdict) -> dict[str, Any]:
     return {"enrolment": name, "accepted": verdict.accepted, **vars(verdict)}
 
@@ -284,4 +372,5 @@ def _grounds(verdict: Verdict, threshold: Threshold) -> str:
         return f"The model cannot judge this pair, so it does not accept it. {verdict.doubt}"
     grounds = f"The score comes from {speech}; the threshold is {threshold.value:.2f} ({threshold.grounds})."
     more = "More speech could turn this rejection: try a longer recording." * verdict.needs_more_speech
-    return " ".join(filter(None, (grounds, more, verdict.advice)))
+    left_out = f"It leaves out {described(verdict.left_out)}." if verdict.left_out else ""
+    return " ".join(filter(None, (grounds, left_out, more, verdict.advice)))

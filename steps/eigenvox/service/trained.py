@@ -113,8 +113,8 @@ class TrainedModel:
         changed._systems, changed.calibration = {gender: systems}, calibration
         return changed
 
-    def hear(self, samples_at: Callable[[int], Samples], gender: str) -> Recording:
-        """`samples_at` gives the audio at a sample rate."""
+    def prepare(self, samples_at: Callable[[int], Samples], gender: str) -> list[Samples]:
+        """The audio for each system, with what is not speech muted. `samples_at` gives the audio at a sample rate."""
 
         @cache
         def speech(settings: SpeechOnlySettings) -> Samples:
@@ -123,12 +123,17 @@ class TrainedModel:
                 samples, settings.sample_rate, find_nonspeech(samples, settings) if settings.speech_only else None
             )
 
-        heard = [
-            system.hear(speech(SpeechOnlySettings(**values_of(system.settings, SpeechOnlySettings))))
-            for system in self.systems(gender)
-        ]
+        groups = (values_of(system.settings, SpeechOnlySettings) for system in self.systems(gender))
+        return [speech(SpeechOnlySettings(**values)) for values in groups]
+
+    def hear(self, samples_at: Callable[[int], Samples], gender: str) -> Recording:
+        """Every voice in the audio."""
+        return self.hear_prepared(self.prepare(samples_at, gender), gender)
+
+    def hear_prepared(self, audio: Sequence[Samples], gender: str) -> Recording:
+        heard = [system.hear(samples) for system, samples in zip(self.systems(gender), audio, strict=True)]
         observations, seconds = zip(*heard, strict=True)
-        fingerprint = _fingerprint(samples_at(next(iter(self.settings.values())).sample_rate))
+        fingerprint = _fingerprint(audio[0])
         return Recording([observation[None] for observation in observations], seconds[0] * all(seconds), fingerprint)
 
     def flaws(self, samples_at: Callable[[int], Samples]) -> tuple[bool, str]:

@@ -1,8 +1,10 @@
-"""The Python API: enrol, verify, identify, find, embed and adapt from audio, with a model directory."""
+"""The Python API: enrol, verify, identify, diarise, find, embed and adapt from audio, with a model directory."""
 
+import math
 import warnings
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -10,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from eigenvox.arrays import Array
-from eigenvox.audio.reading import Audio, open_audio
+from eigenvox.audio.reading import Audio, Sound, open_audio
 from eigenvox.audio.recordings import name_of
 from eigenvox.audio.speakers import SamplesAt, speakers_in
 from eigenvox.errors import EigenvoxError, EigenvoxWarning
@@ -29,17 +31,17 @@ from eigenvox.service.decision import (
     more_speech_could_turn,
     with_rivals,
 )
+from eigenvox.service.diarisation import Diarisation, Progress, Turn, find_stretches, named, solo_ticks
+from eigenvox.service.listener import Listener, Voice
 from eigenvox.service.trained import Enrolled, Recording, TrainedModel
-from eigenvox.service.turns import Turn, find_turns
+from eigenvox.service.voices import described, main_voice, odd_ones, require_no_rival
 from eigenvox.settings import POOLED, DecisionSettings, IdentifySettings
 from eigenvox.store.enrolments import Enrolment
 from eigenvox.store.manifest import earlier_model
 from eigenvox.systems.base import Extractor
+from eigenvox.tables.rttm import Span, Stretch
 
 LEAST_ENROLMENT_SECONDS = 1.0
-# A recording is the odd one out if it scores against the others as nine in ten held-out impostors do.
-ODD_RATE = 0.1
-ODD_RATIOS = (-3, 0)  # bounds on that limit, for a model with few held-out trials or none
 
 
 class Verifier:
@@ -61,48 +63,75 @@ class Verifier:
         self.model.open()
 
     def enroll(
-        self, files: Audio | Iterable[Audio], channel: int = 0, gender: str = POOLED, add_to: Enrolment | None = None
+        self,
+        files: Audio | Iterable[Audio],
+        channel: int = 0,
+        gender: str = POOLED,
+        add_to: Enrolment | None = None,
+        span: Span | None = None,
     ) -> Enrolment:
         """`gender` is m or f, and matters only to a gender-dependent model. `add_to` is an earlier enrolment.
 
-        It warns, with EigenvoxWarning, if the recordings do not sound like one person.
+        `span` is the start and the end, in seconds, of the part of one recording to use. Other voices than the main
+        one are left out, with an EigenvoxWarning.
         """
         gender = add_to.gender if add_to and gender == POOLED else gender
-        return self.enroll_heard(self.hear_all(files, channel, gender), gender, add_to)
+        return self.enroll_heard(self.hear_all(files, channel, gender, span), gender, add_to)
 
-    def hear_all(self, files: Audio | Iterable[Audio], channel: int, gender: str) -> list[tuple[str, Recording]]:
-        """Each recording with its name, for `enroll_heard`."""
-        return [
-            (name if (name := name_of(audio)) != "input" else f"recording {number}", self.hear(audio, channel, gender))
-            for number, audio in enumerate(_recordings(files), 1)
-        ]
+    def hear_all(
+        self, files: Audio | Iterable[Audio], channel: int, gender: str, span: Span | None = None
+    ) -> list[tuple[str, Voice]]:
+        """Each recording's main voice with its name, for `enroll_heard`."""
+        recordings, heard, (start, end) = _recordings(files), [], span or (0, math.inf)
+        if span and len(recordings) > 1:
+            raise EigenvoxError("a start and an end belong to one recording: enrol that alone, and add the others")
+        for number, audio in enumerate(recordings, 1):
+            name = name if (name := name_of(audio)) != "input" else f"recording {number}"
+            with open_audio(audio, channel) as sound:
+                if span and not 0 <= start < min(end, sound.seconds):
+                    raise EigenvoxError(
+                        f"{name} lasts {sound.seconds:.1f} s, and has nothing from {start:g} to {end:g} s"
+                    )
+                voice = main_voice(
+                    self.model, sound.part(start, min(end, sound.seconds)) if span else sound.stored, gender
+                )
+            left_out = tuple((round(start + first, 3), round(start + last, 3)) for first, last in voice.left_out)
+            heard.append((name, voice._replace(left_out=left_out)))
+        return heard
 
     def enroll_heard(
-        self, heard: Sequence[tuple[str, Recording]], gender: str, add_to: Enrolment | None = None
+        self, heard: Sequence[tuple[str, Voice]], gender: str, add_to: Enrolment | None = None
     ) -> Enrolment:
-        """From recordings that `hear` has observed, each with its name."""
+        """From what `hear_all` gives."""
         if add_to:
             self._require_ours("the enrolment", add_to)
             if add_to.gender != gender:
                 raise EigenvoxError(f"the enrolment was made for the gender {add_to.gender}: leave out --gender")
         earlier = [Recording(add_to.observations, add_to.speech_seconds)] if add_to else []
         fingerprints = add_to.fingerprints.tolist() if add_to and add_to.fingerprints is not None else []
-        fresh, remarks = [], []
-        for name, recording in heard:
+        fresh, remarks = list[tuple[str, Recording]](), []
+        require_no_rival(heard)
+        for name, (recording, left_out, _) in heard:
             if not recording.speech_seconds:
                 remarks.append(f"{name} holds no speech, and is left out")
-            elif recording.fingerprint in fingerprints:
+            elif recording.fingerprint in [*fingerprints, *(each.fingerprint for _, each in fresh)]:
                 remarks.append(f"{name} is enrolled already, and counts once")
             else:
                 fresh.append((name, recording))
-                fingerprints.append(recording.fingerprint)
-        spoken = [*earlier, *(recording for _, recording in fresh)]
+                remarks += [f"{name}: left out {described(left_out)}"] if left_out else []
+        candidates = [*(("the enrolment", recording) for recording in earlier), *fresh]
+        if odd := odd_ones(self.model, candidates, gender):
+            if earlier and (0 in odd or len(odd) == len(fresh)):
+                names = ", ".join(name for number, (name, _) in enumerate(fresh, 1) if (number in odd) != (0 in odd))
+                raise EigenvoxError(f"these do not sound like the enrolled person, so nothing is added: {names}")
+            names = ", ".join(candidates[number][0] for number in odd)
+            remarks.append(f"these are left out, since they do not sound like the same person as the rest: {names}")
+        spoken = [recording for number, (_, recording) in enumerate(candidates) if number not in odd]
+        fingerprints += [recording.fingerprint for recording in spoken[len(earlier) :]]
         if (seconds := sum(recording.speech_seconds for recording in spoken)) < LEAST_ENROLMENT_SECONDS:
             raise EigenvoxError(
                 f"an enrolment needs {LEAST_ENROLMENT_SECONDS} s of speech, and these files hold {seconds:.2f} s"
             )
-        if odd := self._odd_ones(fresh, earlier, gender):
-            remarks.append(f"these do not sound like the same person as the rest: {', '.join(odd)}")
         for remark in remarks:
             warnings.warn(remark, EigenvoxWarning, stacklevel=3)
         pooled = self.model.pool(spoken, gender)
@@ -132,21 +161,60 @@ class Verifier:
         With `closed_set`, the speaker is known to be one of them, and the best is always accepted.
         """
         groups, decision = self._by_gender(enrolments), decision or IdentifySettings()
-        threshold, verdicts = self.threshold(decision, len(enrolments)).value, dict[str, Verdict]()
+        threshold = self.threshold(decision, len(enrolments)).value
         with open_audio(file, channel) as sound:
-            flaws = self.model.flaws(sound.stored)
-            for gender, group in groups.items():
-                test = self.model.hear(sound.stored, gender)
-                scores, unfamiliar = self.model.judge(self._enrolled(group.values(), gender), [test], gender)
-                for name, score, is_unfamiliar in zip(group, scores[:, 0].tolist(), unfamiliar[:, 0], strict=True):
-                    remarks = self._remarks(*flaws, bool(is_unfamiliar))
-                    verdicts[name] = Verdict(score, threshold, test.speech_seconds, *remarks)
-        ranking = dict(sorted(verdicts.items(), key=lambda item: -item[1].score))
+            hear = partial(main_voice, self.model, sound.stored)
+            ranking = self._ranking(groups, threshold, self.model.flaws(sound.stored), hear)
         ranking = in_closed_set(ranking) if closed_set else with_rivals(ranking, decision)
         return {
             name: replace(verdict, needs_more_speech=more_speech_could_turn(verdict, enrolments[name].speech_seconds))
             for name, verdict in ranking.items()
         }
+
+    def diarize(
+        self,
+        file: Audio,
+        enrolments: Mapping[str, Enrolment] | None = None,
+        channel: int = 0,
+        decision: DecisionSettings | None = None,
+        speakers: int = 0,
+        stretches: Iterable[Stretch] | None = None,
+        progress: Progress | None = None,
+    ) -> Diarisation:
+        """Who spoke when. Speakers get the names of their enrolments, and strangers a number.
+
+        `speakers` says how many there are, if that is known. `stretches` are another tool's diarisation, to be named.
+        `progress` is called now and then with the share of the work that is done.
+        """
+        with open_audio(file, channel) as sound:
+            return self.diarize_sound(sound, enrolments, decision, speakers, stretches, progress)
+
+    def diarize_sound(
+        self,
+        sound: Sound,
+        enrolments: Mapping[str, Enrolment] | None = None,
+        decision: DecisionSettings | None = None,
+        speakers: int = 0,
+        stretches: Iterable[Stretch] | None = None,
+        progress: Progress | None = None,
+    ) -> Diarisation:
+        if not isinstance(speakers, int | np.integer) or speakers < 0 or (speakers and stretches is not None):
+            raise EigenvoxError("give a whole number of speakers, or another tool's turns, or neither")
+        enrolments, decision = enrolments or {}, decision or IdentifySettings()
+        groups = self._by_gender(enrolments) if enrolments else {}
+        threshold = self.threshold(decision, len(enrolments)).value if enrolments else None
+        if enrolments and threshold is None:
+            raise EigenvoxError(
+                f"naming speakers needs a calibrated model: train {self.directory} with --calibrate true, "
+                "or give --threshold"
+            )
+        listener = Listener(self.model, sound.stored, self.model.genders[0])
+        found = find_stretches(listener, speakers, progress) if stretches is None else sorted(stretches)
+        flaws, nearest = self.model.flaws(sound.stored) if enrolments else (False, ""), {}
+        for speaker in {stretch.speaker for stretch in found if enrolments}:
+            hear = partial(listener.hear, solo_ticks(listener, found, speaker))
+            nearest[speaker] = next(iter(with_rivals(self._ranking(groups, threshold, flaws, hear), decision).items()))
+        return named(found, nearest, enrolments, sound.channel)
 
     def find(
         self,
@@ -156,26 +224,8 @@ class Verifier:
         decision: DecisionSettings | None = None,
     ) -> list[Turn]:
         """Where the enrolled speakers talk in a long recording, in order of time."""
-        groups, threshold = self._by_gender(enrolments), self.threshold(decision, len(enrolments)).value
-        if not self.model.calibration or threshold is None:
-            raise EigenvoxError(
-                f"finding speakers needs a calibrated model: train {self.directory} with --calibrate true"
-            )
-        models = {gender: self._enrolled(own.values(), gender) for gender, own in groups.items()}
-        with open_audio(file, channel) as sound:
-            flaw = self.model.flaws(sound.stored)[1]
-
-            def scores(spans: Sequence[tuple[float, float]]) -> Array:
-                rows = []
-                for gender, own in models.items():
-                    tests = [self.model.hear(sound.part(*span), gender) for span in spans]
-                    too_short = np.array([test.speech_seconds < LEAST_TEST_SECONDS for test in tests])
-                    judged = self.model.judge(own, tests, gender)
-                    is_doubted = judged.is_unfamiliar & bool(flaw)
-                    rows.append(np.where(too_short | is_doubted, np.nan, judged.scores))
-                return np.vstack(rows)
-
-            return find_turns(scores, [name for own in groups.values() for name in own], sound.seconds, threshold)
+        self._by_gender(enrolments)
+        return [turn for turn in self.diarize(file, enrolments, channel, decision).turns if turn.name in enrolments]
 
     def embed(self, file: Audio, channel: int = 0, gender: str = POOLED) -> Array:
         """The i-vector, JFA's compensated supervector, or the extractor's vector. Fused systems' lie end to end."""
@@ -209,6 +259,23 @@ class Verifier:
     def hear(self, audio: Audio, channel: int = 0, gender: str = POOLED) -> Recording:
         with open_audio(audio, channel) as sound:
             return self.model.hear(sound.stored, gender)
+
+    def _ranking(
+        self,
+        groups: Mapping[str, Mapping[str, Enrolment]],
+        threshold: float | None,
+        flaws: tuple[bool, str],
+        hear: Callable[[str], Voice],
+    ) -> dict[str, Verdict]:
+        """A verdict on each enrolment, the best first. `hear` gives the test as a gender's models hear it."""
+        verdicts = {}
+        for gender, group in groups.items():
+            test, left_out, _ = hear(gender)
+            scores, unfamiliar = self.model.judge(self._enrolled(group.values(), gender), [test], gender)
+            for name, score, is_unfamiliar in zip(group, scores[:, 0].tolist(), unfamiliar[:, 0], strict=True):
+                remarks = self._remarks(*flaws, bool(is_unfamiliar))
+                verdicts[name] = Verdict(score, threshold, test.speech_seconds, *remarks, left_out=left_out)
+        return dict(sorted(verdicts.items(), key=lambda item: -item[1].score))
 
     def _enrolled(self, enrolments: Iterable[Enrolment], gender: str) -> Enrolled:
         enrolments = list(enrolments)
@@ -252,16 +319,6 @@ class Verifier:
             earlier = earlier_model(self.directory, enrolment.model_identity)
             advice = f"use {earlier}, or enrol again" if earlier else "enrol again"
             raise EigenvoxError(f"{name} was made with another model than {self.directory}: {advice}")
-
-    def _odd_ones(self, fresh: Sequence[tuple[str, Recording]], earlier: list[Recording], gender: str) -> list[str]:
-        """Each recording is tried against all the others together."""
-        if not self.model.calibration or not fresh or len(fresh) + len(earlier) < 2:
-            return []
-        tests = [recording for _, recording in fresh]
-        rests = [self.model.pool([*earlier, *tests[:n], *tests[n + 1 :]], gender) for n in range(len(tests))]
-        ratios = self.model.judge(self.model.enroll(rests, gender), tests, gender).scores.diagonal()
-        limit = np.clip(self.model.calibration.threshold_for(ODD_RATE), *ODD_RATIOS)
-        return [name for (name, _), ratio in zip(fresh, ratios, strict=True) if ratio < limit]
 
 
 def _recordings(files: Any) -> list[Audio]:

@@ -41,8 +41,8 @@ def read_rttm(path: Path) -> dict[str, list[Stretch]]:
         start, duration = _seconds(place, fields[3]), _seconds(place, fields[4])
         channel = int(fields[2]) if fields[2].isdecimal() and len(fields[2]) < 5 else 1 + (fields[2].upper() == "B")
         # Rounding makes a stretch end exactly where the next one starts.
-        stretch = Stretch(start, round(start + duration, 9), _unescaped(fields[7]), channel)
-        recordings.setdefault(_unescaped(fields[1]), []).append(stretch)
+        stretch = Stretch(start, round(start + duration, 9), unescaped(fields[7]), channel)
+        recordings.setdefault(unescaped(fields[1]), []).append(stretch)
     return recordings
 
 
@@ -67,7 +67,7 @@ def read_uem(path: Path) -> dict[str, list[Span]]:
         start, end = _seconds(place, fields[2]), _seconds(place, fields[3])
         if end < start:
             raise EigenvoxError(f"{place}: it ends at {fields[3]} s, before its start at {fields[2]} s")
-        recordings.setdefault(_unescaped(fields[0]), []).append((start, end))
+        recordings.setdefault(unescaped(fields[0]), []).append((start, end))
     return recordings
 
 
@@ -84,7 +84,7 @@ def escaped(name: str, also: str = "") -> str:
     )
 
 
-def _unescaped(word: str) -> str:
+def unescaped(word: str) -> str:
     return unquote(word, errors="surrogateescape")
 
 
