@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Annotated
 
 from eigenvox.errors import EigenvoxError
-from eigenvox.evaluation.decisions import CLEAN, MOST_MISSES
+from eigenvox.evaluation.decisions import CLEAN
 from eigenvox.options import Range, labelled
 from eigenvox.recipe.planning.corpus import Corpus
 from eigenvox.recipe.step import stamps
@@ -26,6 +26,8 @@ from eigenvox.store.manifest import CALIBRATION, MODEL, SPEAKERS, VECTORS, Manif
 from eigenvox.systems import KINDS
 from eigenvox.tables.archives import provenance, read_arrays, write_arrays
 from eigenvox.tables.fusion import CHANNEL_FIGURES
+
+MOST_EER = 35  # percent. No threshold makes a worse model of use.
 
 
 def main(
@@ -71,12 +73,12 @@ def main(
 
 def why_useless(figures: Path | None) -> str:
     """From the errors on held-out training speakers, since the evaluation trials must not choose the model."""
-    misses = {entry["name"]: entry["miss_rate"] for entry in read_json(figures)} if figures and figures.exists() else {}
-    if misses.get(CLEAN, 0) <= MOST_MISSES:
+    entries = read_json(figures) if figures and figures.exists() else []
+    if not (clean := [entry for entry in entries if entry["name"] == CLEAN and entry["eer"] > MOST_EER]):
         return ""
     return (
-        f"it would reject nearly everyone, as it did {misses[CLEAN]:.0%} of the true speakers among the held-out ones. "
-        "Train on more speakers or longer recordings. For a small team, use `eigenvox pretrained` and `eigenvox adapt`"
+        f"it can hardly tell voices apart: it has {clean[0]['eer']:.0f}% EER on held-out training speakers. Check the "
+        "speakers' labels, or train on more speech. For a small team, use `eigenvox pretrained` and `eigenvox adapt`"
     )
 
 

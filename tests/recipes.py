@@ -13,6 +13,7 @@ from eigenvox.tables.text import invert, read_table, write_table
 from support import ROOT, refusal, run
 
 ROUNDING = 0.01  # of the scores' standard deviation: what another split into jobs may change
+IVECTORS = ["--num-gauss", 32, "--num-ceps", 20, "--ivector-dim", 40, "--lda-dim", 0]  # They tell voices apart well.
 
 
 def make_voices(directory, *options):

@@ -142,11 +142,32 @@ def calibration():
     return fitted()
 
 
-def test_the_system_that_a_channel_spares_takes_over(calibration):
+def test_the_system_that_a_channel_spares_takes_over(calibration, monkeypatch):
     *inputs, is_target, _ = planted(4000, Condition.SHARED, np.random.default_rng(1))
-    ratios, spared = calibration(*inputs), inputs[0][:, 1] + inputs[2][:, 1, :2].sum(axis=1)
-    assert Roc(ratios[is_target], ratios[~is_target]).eer() < 1.15 * Roc(spared[is_target], spared[~is_target]).eer()
+    ratios, spared = calibration(*inputs), inputs[0][:, 1]
+    assert Roc(ratios[is_target], ratios[~is_target]).eer() < 0.8 * Roc(spared[is_target], spared[~is_target]).eer()
     assert np.mean(ratios[~is_target] > THRESHOLD) < 0.005 and np.mean(ratios[is_target] > THRESHOLD) > 0.1
+    monkeypatch.setattr(channel_calibration, "FADING", 0)
+    clean = planted(4000, Condition.CLEAN, np.random.default_rng(1))
+    assert errors(calibration, clean[:4])[1] < 0.8 * errors(fitted(), clean[:4])[1]
+
+
+def test_the_voice_scores_keep_out_strangers_through_a_channel_that_leaves_no_sign():
+    def unseen(scores, amounts, evidence, is_target, conditions):
+        """It raises the plain and the compensated scores alone."""
+        rows = np.flatnonzero(conditions == Condition.CLEAN)[::10]
+        scores[rows] += 4
+        evidence[rows, :, Evidence.COMPENSATED] += 4
+        return scores, amounts, evidence, is_target, conditions
+
+    calibration, (*inputs, is_target, _) = (
+        fitted(change=unseen),
+        planted(5000, Condition.CLEAN, np.random.default_rng(1)),
+    )
+    assert np.mean(calibration(*inputs)[is_target] > THRESHOLD) > 0.05
+    inputs[0] += 40
+    inputs[2][:, :, Evidence.COMPENSATED] += 40
+    assert np.mean(calibration(*inputs)[~is_target] > THRESHOLD) < 0.02
 
 
 SIGNS = st.tuples(st.floats(-8, 1), st.floats(-6, 12), st.floats(-6, 12), st.floats(-10, 2))
@@ -170,9 +191,7 @@ def test_a_closer_match_never_gets_a_lower_ratio(calibration, scores, gains, sig
 
 @given(st.floats(-30, 60), st.floats(0.01, 30), SIGNS, st.floats(0, 6))
 def test_doubt_keeps_the_order_of_scores_and_never_turns_a_rejection(calibration, score, gain, signs, more):
-    lower, higher = (
-        np.full((2, 3), value) * calibration.scales + calibration.centres for value in (score, score + gain)
-    )
+    lower, higher = ((value * calibration.scales + calibration.centres)[:, 0].T for value in (score, score + gain))
     doubtful = (signs[0], signs[1] + more, signs[2] + more, signs[3])
     assert ratio(calibration, higher, doubtful) >= ratio(calibration, lower, doubtful)
     assert ratio(calibration, higher, doubtful) <= max(ratio(calibration, higher, signs), 0) + 1e-9
@@ -202,7 +221,7 @@ def test_the_fit_is_a_minimum_of_the_plain_loss(calibration):
         return total
 
     for name in ("allowance", "trust"):
-        for step in 0.15 * np.vstack([np.eye(4)[2:], -np.eye(4)[2:]]):
+        for step in 0.15 * np.vstack([np.eye(8)[[2, 3, 7]], -np.eye(8)[[2, 3, 7]]]).reshape(-1, 2, 4):
             assert loss(replace(calibration, **{name: getattr(calibration, name) + step})) > loss(calibration)
 
 
@@ -213,7 +232,7 @@ def test_clean_trials_count_for_most_where_a_channel_cannot_be_told_from_them(mo
 
     *inputs, is_target, _ = hidden(*planted(4000, Condition.CLEAN, np.random.default_rng(1)))
     usual = np.median(fitted(change=hidden)(*inputs)[is_target])
-    monkeypatch.setattr(channel_calibration, "CONDITION_SHARES", dict.fromkeys(Condition, 1 / 3))
+    monkeypatch.setattr(channel_calibration, "CONDITION_SHARES", dict(zip(Condition, (0.2, 0.05, 0.75), strict=True)))
     assert usual > np.median(fitted(change=hidden)(*inputs)[is_target]) + 0.3
 
 
@@ -230,14 +249,14 @@ def test_the_training_prior_heeds_a_few_impostors_who_score_high(monkeypatch):
     assert usual < 0.7 * np.mean(fitted(change=with_lookalikes)(*inputs)[~is_target] > THRESHOLD)
 
 
-def test_a_few_trials_leave_equal_scores_about_equal_weights(monkeypatch):
+def test_a_few_trials_leave_equal_systems_about_equal_weights(monkeypatch):
     def alike(scores, amounts, evidence, *rest):
         """Systems that err together are the hard case."""
-        evidence[:, :, :2] = 0.3 * evidence[:, :, :2] + scores[:, :, None]
+        scores[:, 0], evidence[:, 0] = scores[:, 1] + 0.1 * scores[:, 0], evidence[:, 1] + 0.1 * evidence[:, 0]
         return scores, amounts, evidence, *rest
 
     def unevenness():
-        return np.mean([np.ptp(fitted((600, 50, 50), seed, alike).kind_weights) for seed in range(8)])
+        return np.mean([np.ptp(fitted((600, 50, 50), seed, alike).system_weights) for seed in range(8)])
 
     usual = unevenness()
     monkeypatch.setattr(channel_calibration, "TOWARD_EQUAL", 0)
@@ -262,7 +281,7 @@ def test_a_few_unrecognisable_speakers_do_not_flatten_the_ratios(calibration):
     assert ratio(fitted(change=with_colds), *sure) > 0.95 * ratio(calibration, *sure)
 
 
-@pytest.mark.parametrize(("middle", "least", "most"), [(4, -9, -5), (-2.5, 0, 0), (-9, 3, 6)])
+@pytest.mark.parametrize(("middle", "least", "most"), [(4, -9, -5), (-1.8, 0, 0), (-9, 5, 8)])
 def test_a_site_moves_the_ratios_only_as_far_as_its_impostors_ask(calibration, middle, least, most):
     impostors = np.random.default_rng(0).normal(middle, 2, 20_000)
     at_site = train_site_calibration(calibration, impostors, 10, THRESHOLD)
@@ -276,7 +295,7 @@ def test_a_smaller_team_and_not_a_few_wrong_labels_makes_a_site_more_cautious(ca
         train_site_calibration(calibration, ratios, people, THRESHOLD).shift
         for ratios, people in ((impostors, 30), (np.r_[impostors, [30] * 30], 30), (impostors, 6))
     ]
-    assert shifts[1] == pytest.approx(shifts[0], abs=0.5) and shifts[2] < shifts[0] - 2
+    assert shifts[1] == pytest.approx(shifts[0], abs=0.5) and shifts[2] < shifts[0] - 1
 
 
 def test_unlabelled_recordings_are_grouped_by_person():

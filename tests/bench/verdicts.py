@@ -26,12 +26,12 @@ from eigenvox.tables.trials import read_trials
 RECIPE = Path(__file__).parents[2]
 CONSTANTS = {
     "as it is": {},
-    "the three conditions count alike": {"CONDITION_SHARES": dict.fromkeys(Condition, 1 / 3)},
+    "a share of 0.45 for shared channels": {"CONDITION_SHARES": dict(zip(Condition, (0.5, 0.05, 0.45), strict=True))},
+    "a share of 0.15": {"CONDITION_SHARES": dict(zip(Condition, (0.8, 0.05, 0.15), strict=True))},
     "no share for shared channels": {"CONDITION_SHARES": dict(zip(Condition, (0.95, 0.05, 0), strict=True))},
-    "no share for a channel on the test alone": {
-        "CONDITION_SHARES": dict(zip(Condition, (0.85, 0, 0.15), strict=True))
-    },
+    "no share for a channel on the test alone": {"CONDITION_SHARES": dict(zip(Condition, (0.7, 0, 0.3), strict=True))},
     "a training prior of 0.5": {"TRAINING_PRIOR": 0.5},
+    "no fading": {"FADING": 0},
     "no pull toward equal weights": {"TOWARD_EQUAL": 0},
     "signs are not kept to their usual range": {"USUAL_RANGE": (0, 1)},
     "no floor in the fit": {"UNRECOGNISABLE": 0, "floored": lambda odds, *_: odds},
@@ -39,8 +39,7 @@ CONSTANTS = {
 UNSEEN = {
     "no novelty": [Evidence.NOVELTY],
     "no voice share": [Evidence.VOICE_SHARE],
-    "no compensated score": [Evidence.COMPENSATED],
-    "no voice score": [Evidence.VOICE],
+    "plain scores alone": [Evidence.COMPENSATED, Evidence.VOICE],
 }
 
 

@@ -1,9 +1,9 @@
 import pytest
 
-from recipes import Tiny, make_voices
+from recipes import IVECTORS, Tiny, make_voices
 
-SMALL = ["--num-gauss", 16, "--jfa-rank", 8, "--jfa-iters", 1, "--ubm-iters", 0, "--calibration-folds", 2]
-SMALL += ["--channel-draws", 24]
+SMALL = ["--num-gauss", 32, "--jfa-rank", 10, "--jfa-iters", 2, "--ubm-iters", 0, "--calibration-folds", 2]
+SMALL += ["--channel-draws", 48]
 
 
 @pytest.fixture(scope="session")
@@ -26,8 +26,23 @@ def tiny(reference, tmp_path):
 
 
 @pytest.fixture(scope="session")
-def default(voices, tmp_path_factory):
+def more_voices(tmp_path_factory):
+    """Enough for a calibrated model that accepts true speakers."""
+    return make_voices(tmp_path_factory.mktemp("more_voices") / "data", "--train-speakers=48", "--eval-speakers=10")
+
+
+@pytest.fixture(scope="session")
+def default(more_voices, tmp_path_factory):
     """A small run of conf/default.conf. Its tests share the xdist group `default`, so that one worker trains it."""
-    trained = Tiny(voices, tmp_path_factory.mktemp("default") / "exp", "conf/default.conf")
+    trained = Tiny(more_voices, tmp_path_factory.mktemp("default") / "exp", "conf/default.conf")
     trained.run(*SMALL)
+    return trained
+
+
+@pytest.fixture(scope="session")
+def unprotected(more_voices, tmp_path_factory):
+    """Two calibrated i-vector systems with no channel protection, of which one is left out of the fusion."""
+    lines = "system narrow scorer=cosine in_clean_fusion=false\nfinal=ivector,narrow\ncalibrate=true"
+    trained = Tiny(more_voices, tmp_path_factory.mktemp("unprotected") / "exp").extended(lines)
+    trained.run("--calibration-folds", 2, "--channel-draws", 0, *IVECTORS)
     return trained

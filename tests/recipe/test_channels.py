@@ -13,7 +13,7 @@ from eigenvox.backend.calibration import train_calibration
 from eigenvox.tables.fusion import read_systems
 from eigenvox.tables.text import invert, write_table
 from eigenvox.tables.trials import read_trials
-from recipes import eigenvox, trial
+from recipes import IVECTORS, Tiny, eigenvox, trial
 from support import refusal, run
 
 pytestmark = pytest.mark.xdist_group("default")
@@ -114,11 +114,11 @@ def site_folder(default, directory, channel, part="train", people=None):
 
 
 @pytest.mark.filterwarnings("ignore::eigenvox.EigenvoxWarning")
-def test_adapting_to_the_six_enrolled_people_lowers_their_misses(verifier, default, tmp_path):
+def test_adapting_to_the_enrolled_people_lowers_their_misses(verifier, default, tmp_path):
     site = site_folder(default, tmp_path / "site", "room", "enroll")
     (leftover := tmp_path / ".model.0123456789ab.partial").mkdir()
     said = eigenvox("adapt", verifier.directory, tmp_path / "model", site).stdout
-    assert "of 6 voices" in said and "the default" in said and not leftover.exists()
+    assert "of 10 voices" in said and "the default" in said and not leftover.exists()
     adapted = Verifier(tmp_path / "model")
     (_, before), (impostors, after) = (verdicts(model, default, "room", verifier) for model in (verifier, adapted))
     assert accepted(impostors) <= 0.01 and accepted(after) > accepted(before) + 0.1
@@ -182,7 +182,7 @@ def test_an_adapted_model_takes_the_old_enrolments_and_the_recipe_agrees_with_it
 def test_adaptation_refuses_too_few_recordings_and_too_few_voices(verifier, default, tmp_path):
     files = list(default.table("train/wav.scp").values())
     with pytest.raises(EigenvoxError, match="needs 30 recordings"):
-        verifier.adapt(tmp_path / "model", files[::10] * 3)
+        verifier.adapt(tmp_path / "model", files[::20] * 3)
     with pytest.raises(EigenvoxError, match="too alike"):
         verifier.adapt(tmp_path / "model", files[:36])
     assert not list(tmp_path.iterdir())
@@ -203,10 +203,10 @@ def test_the_report_gives_the_errors_through_each_simulated_channel(default):
 
 
 @pytest.mark.filterwarnings("ignore::eigenvox.EigenvoxWarning")
-def test_a_model_without_protection_says_so_and_does_not_judge_a_beep(tiny):
-    tiny.run("--calibrate", "true", "--calibration-folds", 2, "--channel-draws", 0)
-    assert "no channel protection" in tiny.notices()
-    unprotected, (files, test, _) = Verifier(tiny.exp / "model"), trial(tiny, tiny.scores().argmax())
+def test_a_model_without_protection_says_so_and_does_not_judge_a_beep(unprotected):
+    assert "no channel protection" in unprotected.notices()
+    files, test, _ = trial(unprotected, unprotected.scores().argmax())
+    unprotected = Verifier(unprotected.exp / "model")
     enrolment, lenient = unprotected.enroll(files), DecisionSettings(threshold=-4)
     assert "no channel protection" in (plain := unprotected.verify(enrolment, test)).advice + plain.doubt
     samples = soundfile.read(test)[0]
@@ -216,9 +216,9 @@ def test_a_model_without_protection_says_so_and_does_not_judge_a_beep(tiny):
 
 
 @pytest.mark.filterwarnings("ignore::eigenvox.EigenvoxWarning")
-def test_ivectors_get_the_protection_and_an_adapted_plda(tiny, tmp_path):
-    sizes = ["--num-gauss", 64, "--num-ceps", 20, "--ivector-dim", 40, "--lda-dim", 0]
-    tiny.run("--calibrate", "true", "--calibration-folds", 2, "--channel-draws", 24, *sizes)
+def test_ivectors_get_the_protection_and_an_adapted_plda(more_voices, tmp_path):
+    tiny = Tiny(more_voices, tmp_path / "exp")
+    tiny.run("--calibrate", "true", "--calibration-folds", 2, "--channel-draws", 24, *IVECTORS)
     before = Verifier(tiny.exp / "model")
     assert np.mean([verdict.accepted for verdict in verdicts(before, tiny, "room")[0]]) <= 0.01
     assert "PLDA" in before.adapt(tmp_path / "site", through("room", tiny, "train").values()).changes[0]

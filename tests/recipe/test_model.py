@@ -138,12 +138,10 @@ def test_a_model_scores_a_set_without_training_data_and_is_recalibrated(default,
     assert "holds no scores of" in refusal("steps/recalibrate_model.py", model, default.exp, tmp_path / "other")
 
 
-def test_a_system_that_is_left_out_stays_out_when_an_unprotected_model_is_recalibrated(tiny, tmp_path):
-    fused = tiny.extended("system narrow high_freq=2000 in_clean_fusion=false\nfinal=ivector,narrow\ncalibrate=true")
-    fused.run("--calibration-folds", 2, "--channel-draws", 0)
-    scored = tiny.at(tmp_path / "scored")
-    scored.run("--model", fused.exp / "model")
-    run("steps/recalibrate_model.py", fused.exp / "model", scored.exp, tmp_path / "new")
+def test_a_system_that_is_left_out_stays_out_when_an_unprotected_model_is_recalibrated(unprotected, tmp_path):
+    scored = Tiny(unprotected.data, tmp_path / "scored")
+    scored.run("--model", unprotected.exp / "model")
+    run("steps/recalibrate_model.py", unprotected.exp / "model", scored.exp, tmp_path / "new")
     ratios = Verifier(tmp_path / "new").model.calibration(np.array([[1.0, -50], [1, 50], [2, 50]]), None)
     assert ratios[0] == ratios[1] < ratios[2]
 
@@ -155,7 +153,7 @@ def test_a_verifier_keeps_the_model_that_it_opened(default, reference, model):
     assert verifier.verify(verifier.enroll(files), test).score == pytest.approx(score, abs=2e-3)
 
 
-def test_a_model_that_would_accept_nobody_is_not_published(tiny):
+def test_a_model_that_cannot_tell_voices_apart_is_not_published(tiny):
     speakers = list(tiny.table("train/utt2spk").values())
     tiny.change(
         "train/utt2spk",
@@ -165,7 +163,7 @@ def test_a_model_that_would_accept_nobody_is_not_published(tiny):
     (tiny.data / "train/spk2utt").unlink(missing_ok=True)
     fresh = tiny.at(tiny.exp.with_name("shuffled"))
     fresh.run("--calibrate", "true", "--calibration-folds", 2, "--channel-draws", 0)
-    assert "would reject nearly everyone" in fresh.notices() and not (fresh.exp / "model").exists()
+    assert "can hardly tell voices apart" in fresh.notices() and not (fresh.exp / "model").exists()
 
 
 def test_one_narrowband_file_leaves_a_run_wideband(tiny, tmp_path):

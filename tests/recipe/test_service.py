@@ -120,7 +120,7 @@ def test_a_strangers_file_named_like_help_is_not_accepted(default, verifier, bes
 def test_identify_allows_for_the_number_of_enrolments(default, verifier, best, tmp_path):
     eigenvox("enroll-all", verifier.directory, default.data / "train", tmp_path)
     strangers = sorted(tmp_path.glob("*.enrolment"))
-    assert len(strangers) == 16
+    assert len(strangers) == 48
     done = eigenvox("identify", "--json", "--top", 2, verifier.directory, best[2], *strangers, check=False)
     result = json.loads(done.stdout)
     assert (done.returncode, result["speaker"], len(result["ranking"])) == (
@@ -128,7 +128,7 @@ def test_identify_allows_for_the_number_of_enrolments(default, verifier, best, t
         None,
         2,
     ) and "none of them" in done.stderr
-    assert np.log(16) < result["ranking"][0]["threshold"] < np.log(16) + 0.5
+    assert np.log(48) < result["ranking"][0]["threshold"] < np.log(48) + 0.5
     assert json.loads(eigenvox("identify", "--json", verifier.directory, best[2], *strangers, best[0]).stdout)[
         "speaker"
     ] == str(best[0])

@@ -13,7 +13,6 @@ from eigenvox.settings import DecisionSettings
 DEFAULT_COSTS = Costs(DecisionSettings.miss_cost, DecisionSettings.false_accept_cost, DecisionSettings.prior)
 DEFAULT_THRESHOLD = DEFAULT_COSTS.threshold
 CLEAN = "none"  # the name of the entry for trials through no channel
-MOST_MISSES = 0.98  # A model that rejects more true speakers at that threshold is of no use, and is not written.
 
 
 def best_threshold(roc: Roc) -> float | None:

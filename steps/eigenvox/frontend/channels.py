@@ -120,6 +120,18 @@ def tones(samples: Array, rate: int, channel: Generator, take: Generator) -> Arr
     return _mixed(samples, np.concatenate(tune)[: len(samples)], channel)
 
 
+def knocks(samples: Array, rate: int, channel: Generator, take: Generator) -> Array:
+    """One short sound again and again, as from a clock, a keyboard or a dog. It is loud enough to pass for speech."""
+    length, period = round(rate * _log_uniform(channel, 0.02, 0.4)), rate * _log_uniform(channel, 0.2, 1.2)
+    colour = _response(channel, 10, tilt=channel.uniform(-25, 15))
+    sound = _filtered(channel.standard_normal(length + len(colour), np.float32), colour)[-length:]
+    if channel.random() < 0.5:  # It rings, or has a pitch.
+        sound = np.resize(sound[: round(rate / _log_uniform(channel, 300, 2000))], length)
+    beats = np.zeros_like(samples)
+    beats[take.integers(len(samples), size=1 + int(len(samples) / period))] = 1
+    return _mixed(samples, _filtered(beats, sound * _gain(np.linspace(0, -40, length))), channel)
+
+
 def distortion(samples: Array, _: int, channel: Generator, __: Generator) -> Array:
     """Hard or soft clipping, at a level between three times the RMS and a fifth of it."""
     driven = samples * _log_uniform(channel, 0.3, 5) + channel.choice([0, 0, 0.5]).item()
@@ -203,6 +215,7 @@ STAGE_SHARES: dict[Stage, float] = {
     noise: 2,
     babble: 1.2,
     tones: 1,
+    knocks: 2.5,
     distortion: 1.5,
     gain_control: 1,
     denoiser: 1.8,

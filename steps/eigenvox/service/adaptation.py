@@ -22,7 +22,7 @@ from eigenvox.backend.scoring import Cohort
 from eigenvox.backend.site import count_voices, people_of
 from eigenvox.backend.site_calibration import SiteCalibration, train_site_calibration
 from eigenvox.errors import EigenvoxError
-from eigenvox.evaluation.decisions import DEFAULT_THRESHOLD, MOST_MISSES
+from eigenvox.evaluation.decisions import DEFAULT_THRESHOLD
 from eigenvox.service.trained import Recording, TrainedModel
 from eigenvox.store.manifest import CALIBRATION, MODEL, SPEAKERS, VECTORS
 from eigenvox.store.models import load_model, save_model
@@ -38,6 +38,7 @@ MOST_RECORDINGS = 200  # More would be slower, and hardly better.
 LEAST_SECONDS = 1  # of speech in a recording
 PART_SECONDS = 4
 GROUPS = 4  # of people, for the site's trials
+MOST_MISSES = 0.98  # at the default threshold. A model that would reject more true speakers is not written.
 SHOWN_RATES = (0.05, 0.01, 0.001)
 CHANGES = {
     "backend": "PLDA is centred on the site, and widened where the site varies more than training did.",
