@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from eigenvox.frontend.channels import STAGES, Channel, _filtered, telephone
+from eigenvox.frontend.channels import STAGE_SHARES, Channel, _filtered, telephone
 
 HISS = np.random.default_rng(0).normal(0, 1000, 16000).astype(np.float32)
 
@@ -22,7 +22,7 @@ def test_a_number_fixes_the_channel_and_another_gives_another():
 
 
 def test_the_draws_use_every_stage():
-    assert {stage for number in range(80) for stage in Channel(number).stages} > set(STAGES)
+    assert {stage for number in range(80) for stage in Channel(number).stages} > set(STAGE_SHARES)
 
 
 def test_a_telephone_line_leaves_little_above_the_telephone_band():

@@ -12,8 +12,7 @@ import numpy as np
 from eigenvox.arrays import Array
 from eigenvox.backend.calibration import KEPT_RANKS, Ratios, floored
 
-# The ratios move only if the false accepts to expect at the default threshold lie outside this range. The
-# expectation is cautious: on the benchmark's sites, the measured rate is a quarter to two thirds of it.
+# The ratios move only if the false accepts to expect at the default threshold lie outside this range.
 FEWEST_FALSE_ACCEPTS, MOST_FALSE_ACCEPTS = 0.003, 0.01
 SPREAD_QUANTILE = 0.9  # The spread is that of the upper side, but leaves out any true speakers with a wrong label.
 NOMINAL_TRIALS = 100_000  # The fitted distribution is kept as if it were this many impostors.
