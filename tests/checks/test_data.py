@@ -19,6 +19,7 @@ def test_sound_data_is_written_clean_whatever_the_jobs(corpus):
         "speakers": 2,
         "sessions": 4,
         "lowest_rate": 8000,
+        "usual_rate": 8000,
         "feature_dim": None,
         "has_sessions": False,
     }
@@ -150,14 +151,16 @@ def test_shared_speakers_and_repeated_trials_are_notices(corpus):
     assert "repeat" in repeats and summary["trials"] == 4
 
 
-def test_only_training_audio_must_have_the_rate(corpus):
+def test_only_training_audio_must_mostly_have_the_rate(corpus):
     for key in "a1", "a2", "b1", "b2", "e1", "f1", "t1":
         corpus.audio(key, rate=16000)
     (notice,) = corpus.check("--sample-rate=16000")["notices"]
     assert "test/ that are upsampled to 16000 Hz" in notice and notice.endswith("1 (t2).")
+    corpus.audio("a1", rate=8000)
     corpus.audio("a2", rate=8000)
     corpus.audio("t2", rate=4000)
-    expected = {"train/wav.scp:2": "--sample-rate 8000", "test/wav.scp:2": "below the 8000 Hz"}
+    expected = {f"train/wav.scp:{line}": "--sample-rate 8000" for line in (1, 2)}
+    expected |= {"test/wav.scp:2": "below the 8000 Hz"}
     corpus.assert_faults(expected, "--sample-rate=16000")
 
 
