@@ -94,7 +94,7 @@ def test_bad_options_are_refused(tmp_path):
 @pytest.mark.parametrize("conf", sorted(ROOT.glob("conf/*.conf")), ids=lambda path: path.name)
 def test_every_conf_reads(conf):
     config, _ = configure(["--config", str(conf)])
-    assert all("ubm" in system_for(system).roles for system in config.systems.values())
+    assert all({"ubm", "network"} & set(system_for(system).roles) for system in config.systems.values())
 
 
 @pytest.mark.parametrize(

@@ -77,8 +77,8 @@ def test_format_1_opens_and_a_later_one_is_refused(tmp_path):
     np.testing.assert_equal(vars(load_model(written(1), Gmm).model), vars(GMM))
     with pytest.raises(EigenvoxError, match="holds a UBM, not a subspace"):
         load_model(written(1), Subspace)
-    with pytest.raises(EigenvoxError, match="has format 3"):
-        load_model(written(3), Gmm)
+    with pytest.raises(EigenvoxError, match="has format 4"):
+        load_model(written(4), Gmm)
 
 
 def test_accumulators_add_in_pieces_and_only_to_their_model(tmp_path):
