@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import soundfile
 
-from eigenvox.audio.reading import load_audio, read_utterances
+from eigenvox.audio.reading import open_audio, read_utterances
 from eigenvox.checks.probes import probe_source
 from eigenvox.errors import EigenvoxError
 
@@ -32,6 +32,11 @@ def save(path, samples=TONE, kind="WAV PCM_16", rate=RATE):
     stored = samples.astype(np.int16) if kind in LOSSLESS else samples / 32768
     soundfile.write(path, stored, rate, subtype, format=container)
     return Path(path)
+
+
+def load_audio(audio, rate, channel=0):
+    with open_audio(audio, channel) as sound:
+        return sound.stored(rate)[:]
 
 
 def utterances(wav_scp, segments=None, channel=0):

@@ -7,14 +7,15 @@ import pytest
 import soxr
 from numpy.testing import assert_array_equal
 
-from audio.sounds import RATE, STEREO, SWEEP, save
-from eigenvox.audio.reading import load_audio, open_audio, stream_utterances
+from audio.sounds import RATE, STEREO, SWEEP, load_audio, save
+from eigenvox.audio.reading import stream_utterances
+from eigenvox.audio.recordings import open_recording
 
 
 @pytest.fixture
 def small_limits(monkeypatch):
     """Make half a minute of audio a long recording."""
-    for module in "decoders", "ffmpeg", "reading":
+    for module in "decoders", "ffmpeg":
         monkeypatch.setattr(f"eigenvox.audio.{module}.BLOCK_SAMPLES", 5000)
     monkeypatch.setattr("eigenvox.audio.reading.MOST_SAMPLES_IN_MEMORY", 20000)
     monkeypatch.setattr("eigenvox.audio.spool.MOST_BYTES_IN_MEMORY", 20000)
@@ -25,8 +26,8 @@ def test_blocks_give_the_samples_of_one_read(kind, request):
     path = save("a", np.stack([SWEEP, SWEEP], 1), kind)
     native = load_audio(path, RATE)
     request.getfixturevalue("small_limits")
-    with open_audio(io.BytesIO(path.read_bytes())) as sound:
-        pairs = list(zip(sound.blocks(RATE), sound.blocks(11025), strict=True))
+    with open_recording(io.BytesIO(path.read_bytes())) as recording:
+        pairs = list(zip(recording.mono(RATE, 0), recording.mono(11025, 0), strict=True))
     assert len(pairs) > 5
     assert_array_equal(np.concatenate([same for same, _ in pairs]), native)
     assert_array_equal(np.concatenate([lower for _, lower in pairs]), soxr.resample(native, RATE, 11025))
@@ -44,7 +45,7 @@ def test_a_long_recording_is_never_whole_in_memory(small_limits, cache):
         lengths = {}
         for key, utterance in stream_utterances(Path("wav.scp"), Path("segments"), RATE, 0, [], cache):
             done = 0
-            for block in utterance.blocks():
+            while len(block := utterance[done : done + 5000]):
                 assert np.array_equal(block, expected[key][done : done + len(block)])
                 done += len(block)
             lengths[key] = done

@@ -4,8 +4,19 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from audio.sounds import RATE, STEREO, SWEEP, TONE, assert_refused, assert_sounds_like, ffmpeg, probe, save, tone
-from eigenvox.audio.reading import load_audio
+from audio.sounds import (
+    RATE,
+    STEREO,
+    SWEEP,
+    TONE,
+    assert_refused,
+    assert_sounds_like,
+    ffmpeg,
+    load_audio,
+    probe,
+    save,
+    tone,
+)
 from eigenvox.errors import EigenvoxError
 from support import needs, run
 

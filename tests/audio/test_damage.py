@@ -4,8 +4,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from audio.sounds import EVERY_FORMAT, RATE, RECORDED, SWEEP, TONE, assert_refused, ffmpeg, probe, save
-from eigenvox.audio.reading import load_audio
+from audio.sounds import EVERY_FORMAT, RATE, RECORDED, SWEEP, TONE, assert_refused, ffmpeg, load_audio, probe, save
 from eigenvox.errors import EigenvoxError
 from support import needs
 

@@ -20,11 +20,11 @@ from audio.sounds import (
     assert_refused,
     assert_sounds_like,
     ffmpeg,
+    load_audio,
     probe,
     save,
     utterances,
 )
-from eigenvox.audio.reading import load_audio
 from support import SHARED, needs, needs_shared, run
 
 

@@ -10,8 +10,8 @@ import pytest
 import soundfile
 from numpy.testing import assert_allclose, assert_array_equal
 
-from audio.sounds import EVERY_FORMAT, RATE, STEREO, TONE, save, tone
-from eigenvox.audio.reading import load_audio, open_audio
+from audio.sounds import EVERY_FORMAT, RATE, STEREO, TONE, load_audio, save, tone
+from eigenvox.audio.recordings import open_recording
 from eigenvox.errors import EigenvoxError
 from support import ROOT
 
@@ -32,14 +32,15 @@ def test_a_fifo_and_standard_input_are_read_once_at_several_rates():
     os.mkfifo("fifo")
     with ThreadPoolExecutor() as pool:
         pool.submit(Path("fifo").write_bytes, content)
-        with open_audio("fifo") as sound:
-            assert (sound.name, sound.native_rate, sound.seconds) == ("fifo", RATE, 2)
-            sound.samples(RATE).fill(0)
+        with open_recording("fifo") as recording:
+            assert (recording.name, recording.rate, recording.seconds) == ("fifo", RATE, 2)
+            next(recording.mono(RATE, 0)).fill(0)
             for rate in 8000, RATE, 48000:
-                (block,) = sound.blocks(rate)
+                (block,) = recording.mono(rate, 0)
                 assert_allclose(block[400:-400], tone(rate=rate)[400:-400], atol=3)
     script = (
-        "from eigenvox.audio.reading import *; import sys; print(len(load_audio('/dev/stdin', 16000)), *sys.modules)"
+        "from eigenvox.audio.reading import *; import sys\n"
+        "with open_audio('/dev/stdin') as sound: print(len(sound.stored(16000)), *sys.modules)"
     )
     printed = subprocess.check_output([sys.executable, "-c", script], input=content, cwd=ROOT / "steps").split()
     assert printed[0] == b"32000" and not {b"av", b"soundfile", b"soxr"} & set(printed)

@@ -9,8 +9,19 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from audio.sounds import RATE, RECORDED, SWEEP, TONE, assert_refused, assert_sounds_like, ffmpeg, probe, save
-from eigenvox.audio.reading import load_audio, open_audio
+from audio.sounds import (
+    RATE,
+    RECORDED,
+    SWEEP,
+    TONE,
+    assert_refused,
+    assert_sounds_like,
+    ffmpeg,
+    load_audio,
+    probe,
+    save,
+)
+from eigenvox.audio.reading import open_audio
 from eigenvox.errors import EigenvoxError, EigenvoxWarning
 from support import needs
 

@@ -4,25 +4,9 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-AUDIO_SUFFIXES = {
-    *(".wav", ".w64", ".flac", ".sph", ".aif", ".aiff", ".aifc", ".caf", ".opus", ".ogg", ".oga", ".spx", ".mp3"),
-    *(
-        ".aac",
-        ".m4a",
-        ".m4b",
-        ".mp4",
-        ".mov",
-        ".3gp",
-        ".3gpp",
-        ".amr",
-        ".awb",
-        ".webm",
-        ".weba",
-        ".mka",
-        ".mkv",
-        ".wma",
-    ),
-}
+AUDIO_SUFFIXES = {".wav", ".w64", ".flac", ".sph", ".aif", ".aiff", ".aifc", ".caf"}
+AUDIO_SUFFIXES |= {".opus", ".ogg", ".oga", ".spx", ".mp3", ".aac", ".m4a", ".m4b", ".amr", ".awb", ".wma"}  # lossy
+AUDIO_SUFFIXES |= {".mp4", ".mov", ".3gp", ".3gpp", ".webm", ".weba", ".mka", ".mkv"}  # containers of video
 
 
 def is_audio(name: str) -> bool:

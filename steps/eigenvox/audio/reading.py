@@ -1,30 +1,30 @@
-"""Audio as mono float32 samples on Kaldi's 16-bit scale, whole or a block at a time.
+"""Audio as mono float32 samples on Kaldi's 16-bit scale, in memory or, if it is long, on disk.
 
 Channels count from 1, and 0 means that none is chosen. Calls share nothing, so threads may make them at once.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+import os
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO
 
 import numpy as np
 
 from eigenvox.arrays import Array, Samples
-from eigenvox.audio.decoders import BLOCK_SAMPLES
 from eigenvox.audio.recordings import Audio, Recording, open_entry, open_recording
-from eigenvox.audio.spool import temporary_file
 from eigenvox.errors import EigenvoxError
 from eigenvox.store.files import atomic, digest
 from eigenvox.tables.segments import OVERSHOOT_SECONDS, Segment, parse_segment
 from eigenvox.tables.sources import file_states, is_slow_to_decode
 from eigenvox.tables.text import read_lines, read_table
 
-__all__ = ["Audio", "Sound", "Utterance", "load_audio", "open_audio", "read_utterances", "stream_utterances"]
+__all__ = ["Audio", "Sound", "open_audio", "read_utterances", "stream_utterances"]
 
 MOST_SAMPLES_IN_MEMORY = 2**23
+SAMPLE_BYTES = 4
 
 
 class Sound:
@@ -32,24 +32,16 @@ class Sound:
 
     def __init__(self, recording: Recording, channel: int, stack: ExitStack) -> None:
         self._stack, self._kept = stack, dict[int, Samples]()
-        self.name, self.native_rate = recording.name, recording.rate
         self._recording, self.channel = recording, recording.choose(_unless_mono(channel, recording))
 
     @property
     def seconds(self) -> float:
         return self._recording.seconds
 
-    def blocks(self, rate: int) -> Iterator[Array]:
-        """A short recording is one block. Damage in a long one may raise EigenvoxError after some blocks."""
-        return self._recording.mono(rate, self.channel)
-
-    def samples(self, rate: int) -> Array:
-        return _joined(self.blocks(rate))
-
     def stored(self, rate: int) -> Samples:
         """Decoded once for each rate, and kept in a temporary file if it is long."""
         if rate not in self._kept:
-            self._kept[rate] = _stored(self.blocks(rate), self._stack)
+            self._kept[rate] = _stored(self._recording.mono(rate, self.channel), self._stack)
         return self._kept[rate]
 
     def part(self, start: float, end: float) -> Callable[[int], Array]:
@@ -64,77 +56,44 @@ def open_audio(audio: Audio, channel: int = 0) -> Iterator[Sound]:
         yield Sound(recording, channel, stack)
 
 
-def load_audio(audio: Audio, rate: int, channel: int = 0) -> Array:
-    """All the samples, at `rate`, of anything that `open_audio` takes."""
-    with open_audio(audio, channel) as sound:
-        return sound.samples(rate)
-
-
-class SamplesOnDisk:
-    """Raw float32 samples, to be sliced like an array. A memory map would count as the job's memory."""
-
-    def __init__(self, file: BinaryIO) -> None:
-        self.file, self.length = file, file.seek(0, 2) // 4
-
-    def __len__(self) -> int:
-        return self.length
-
-    def __getitem__(self, part: slice) -> Array:
-        start, stop, _ = part.indices(self.length)
-        self.file.seek(4 * start)
-        return np.fromfile(self.file, np.float32, max(stop - start, 0))
-
-
 @dataclass(frozen=True)
-class Utterance:
-    """A range of a decoded channel. It can be read until the next utterance is asked for."""
+class SamplesOnDisk:
+    """A range of raw float32 samples, to be sliced like an array. A memory map would count as the job's memory."""
 
-    channel: Array | SamplesOnDisk
+    file: BinaryIO
     start: int
     length: int
-    is_shared: bool  # with other segments, which may overlap it
-
-    def blocks(self) -> Iterator[Array]:
-        """A short utterance is one block."""
-        stop = self.start + self.length
-        for start in range(self.start, stop, BLOCK_SAMPLES) or [self.start]:
-            yield self._read(start, min(start + BLOCK_SAMPLES, stop))
-
-    def samples(self) -> Array:
-        return self[:]
 
     def __len__(self) -> int:
         return self.length
 
     def __getitem__(self, part: slice) -> Array:
         start, stop, _ = part.indices(self.length)
-        return self._read(self.start + start, self.start + stop)
-
-    def _read(self, start: int, stop: int) -> Array:
-        return self.channel[start:stop].copy() if self.is_shared else self.channel[start:stop]
+        self.file.seek(SAMPLE_BYTES * (self.start + start))
+        return np.fromfile(self.file, np.float32, max(stop - start, 0))
 
 
 def read_utterances(
     wav_scp: Path, segments: Path | None, rate: int, channel: int, faults: list[str], cache: Path | None = None
 ) -> Iterator[tuple[str, Array]]:
     """As `stream_utterances`, with each utterance's samples in one array."""
-    for key, utterance in stream_utterances(wav_scp, segments, rate, channel, faults, cache):
-        yield key, utterance.samples()
+    for key, samples in stream_utterances(wav_scp, segments, rate, channel, faults, cache):
+        yield key, samples[:]
 
 
 def stream_utterances(
     wav_scp: Path, segments: Path | None, rate: int, channel: int, faults: list[str], cache: Path | None = None
-) -> Iterator[tuple[str, Utterance]]:
+) -> Iterator[tuple[str, Samples]]:
     """The utterances, grouped by recording. Those that cannot be read are left out, and described in `faults`.
 
     A recording is decoded before its utterances are given out, so reading them cannot fail. A long one waits in a
-    temporary file. One that is slow to decode is kept in the directory `cache`, for the next reader.
+    temporary file, so an utterance lasts only until the next is asked for. A recording that is slow to decode is kept
+    in the directory `cache`, for the next reader.
     """
     sources = read_table(wav_scp)
     for recording, parts in _by_recording(segments, sources, faults).items():
         if source := sources.get(recording):
-            with ExitStack() as stack:
-                yield from _cut_all(_Entry(source, rate, channel, cache, stack), parts, faults)
+            yield from _cut(source, parts, rate, channel, faults, cache)
         else:
             faults += [f"{part.utterance}: {wav_scp} names no audio for {recording}" for part in parts]
 
@@ -142,77 +101,73 @@ def stream_utterances(
 def read_segment(source: str, segment: Segment, channel: int, rate: int) -> Array:
     """One utterance of a value of wav.scp."""
     faults: list[str] = []
+    found = [samples[:] for _, samples in _cut(source, [segment], rate, channel, faults, None)]
+    if faults:
+        raise EigenvoxError(faults[0])
+    return found[0]
+
+
+def _cut(
+    source: str, parts: list[Segment], rate: int, channel: int, faults: list[str], cache: Path | None
+) -> Iterator[tuple[str, Samples]]:
+    """The utterances of one value of wav.scp. `channel` is for the segments that name none."""
     with ExitStack() as stack:
-        for _, utterance in _cut_all(_Entry(source, rate, channel, None, stack), [segment], faults):
-            return utterance.samples()
-    raise EigenvoxError(faults[0])
+        sides = _decode_sides(source, {part.channel for part in parts}, rate, channel, cache, stack)
+        for part in parts:
+            samples = sides[part.channel]
+            if isinstance(samples, EigenvoxError):
+                faults.append(f"{part.utterance}: {samples}")
+            elif part.start >= (seconds := len(samples) / rate) or part.end > seconds + OVERSHOOT_SECONDS:
+                problem = f"the segment from {part.start:g} to {part.end:g} s runs past the end at {seconds:.2f} s"
+                faults.append(f"{part.utterance}: {source}: {problem}")
+            else:
+                start = int(part.start * rate + 0.5)
+                stop = len(samples) if part.end < 0 else min(int(part.end * rate + 0.5), len(samples))
+                if isinstance(samples, SamplesOnDisk):
+                    yield part.utterance, SamplesOnDisk(samples.file, start, stop - start)
+                else:  # Segments may overlap, so each of several gets a copy.
+                    yield part.utterance, samples[start:stop].copy() if len(parts) > 1 else samples[start:stop]
 
 
-class _Entry(NamedTuple):
-    """A value of wav.scp, and how to read it."""
-
-    source: str
-    rate: int
-    channel: int  # for the segments that name none
-    cache: Path | None
-    stack: ExitStack
-
-    def cache_file(self, side: int) -> Path | None:
-        if not self.cache or not is_slow_to_decode(self.source):
-            return None
-        return self.cache / f"{digest([self.source, file_states([self.source]), self.rate, self.channel, side])}.f32"
-
-
-def _cut_all(entry: _Entry, parts: list[Segment], faults: list[str]) -> Iterator[tuple[str, Utterance]]:
-    sides = _decode_sides(entry, {part.channel for part in parts})
-    for part in parts:
-        samples = sides[part.channel]
-        if isinstance(samples, EigenvoxError):
-            faults.append(f"{part.utterance}: {samples}")
-        elif part.start >= (seconds := len(samples) / entry.rate) or part.end > seconds + OVERSHOOT_SECONDS:
-            problem = f"the segment from {part.start:g} to {part.end:g} s runs past the end at {seconds:.2f} s"
-            faults.append(f"{part.utterance}: {entry.source}: {problem}")
-        else:
-            start = int(part.start * entry.rate + 0.5)
-            stop = len(samples) if part.end < 0 else min(int(part.end * entry.rate + 0.5), len(samples))
-            yield part.utterance, Utterance(samples, start, stop - start, len(parts) > 1)
-
-
-def _decode_sides(entry: _Entry, sides: set[int]) -> dict[int, Array | SamplesOnDisk | EigenvoxError]:
+def _decode_sides(
+    source: str, sides: set[int], rate: int, channel: int, cache: Path | None, stack: ExitStack
+) -> dict[int, Samples | EigenvoxError]:
     """The samples of each channel that segments ask for, or why there are none."""
-    recording = None
-    decoded: dict[int, Array | SamplesOnDisk | EigenvoxError] = {}
+    recording = kept = None
+    decoded: dict[int, Samples | EigenvoxError] = {}
     for side in sides:
-        kept = entry.cache_file(side)
+        if cache and is_slow_to_decode(source):
+            kept = cache / f"{digest([source, file_states([source]), rate, channel, side])}.f32"
         try:
             if not kept or not kept.exists():
-                recording = recording or entry.stack.enter_context(open_entry(entry.source))
-                blocks = recording.mono(entry.rate, side or _unless_mono(entry.channel, recording))
+                recording = recording or stack.enter_context(open_entry(source))
+                blocks = recording.mono(rate, side or _unless_mono(channel, recording))
                 if not kept:
-                    decoded[side] = _stored(blocks, entry.stack)
+                    decoded[side] = _stored(blocks, stack)
                     continue
                 with atomic(kept) as stream:
                     stream.writelines(block.data for block in blocks)
-            decoded[side] = SamplesOnDisk(entry.stack.enter_context(kept.open("rb")))
+            decoded[side] = _on_disk(stack.enter_context(kept.open("rb")))
         except EigenvoxError as error:
             decoded[side] = error
     return decoded
 
 
-def _stored(blocks: Iterator[Array], stack: ExitStack) -> Array | SamplesOnDisk:
+def _stored(blocks: Iterator[Array], stack: ExitStack) -> Samples:
     first = []
     for block in blocks:
         first.append(block)
         if sum(map(len, first)) > MOST_SAMPLES_IN_MEMORY:
-            file = temporary_file(stack)
+            import tempfile
+
+            file = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115 (the stack closes it)
             file.writelines(piece.data for piece in chain(first, blocks))
-            return SamplesOnDisk(file)
-    return _joined(first)
+            return _on_disk(file)
+    return first[0] if len(first) == 1 else np.concatenate(first)
 
 
-def _joined(blocks: Iterable[Array]) -> Array:
-    first, *rest = blocks
-    return np.concatenate([first, *rest]) if rest else first
+def _on_disk(file: BinaryIO) -> SamplesOnDisk:
+    return SamplesOnDisk(file, 0, file.seek(0, os.SEEK_END) // SAMPLE_BYTES)
 
 
 def _unless_mono(channel: int, recording: Recording) -> int:

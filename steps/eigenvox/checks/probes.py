@@ -6,14 +6,12 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
-
 from eigenvox.audio.containers import archived_size
 from eigenvox.audio.recordings import open_entry
 from eigenvox.errors import EigenvoxError
 from eigenvox.sizes import FRAMES_A_SECOND
 from eigenvox.store.files import read_json, write_text
-from eigenvox.tables.scripts import Fetcher, Location
+from eigenvox.tables.scripts import Fetcher
 from eigenvox.tables.sources import named_files, split_offset
 
 SAMPLED_BYTES = 4096
@@ -55,11 +53,9 @@ def _probe_audio(source: str) -> Probe:
 
 
 def _probe_array(source: str) -> Probe:
-    array = Fetcher().fetch(Location.parse(source))
+    array = Fetcher().fetch(source)
     if not array.size:
         return Probe(f"{source} holds no frames")
-    if not np.isfinite(array).all():
-        return Probe(f"{source} holds values that are not finite")
     content = short_hash(array.tobytes())
     dim = array.shape[1] if array.ndim == 2 else 0
     return Probe("", len(array) / FRAMES_A_SECOND, content, content, dim=dim)

@@ -13,7 +13,7 @@ from eigenvox.arrays import Array
 from eigenvox.errors import EigenvoxError
 from eigenvox.store.files import read_json, write_json
 from eigenvox.tables.matrices import TRUNCATED, read_array, skip_array, storable, write_array, write_compressed
-from eigenvox.tables.scripts import Fetcher, Location, read_script
+from eigenvox.tables.scripts import Fetcher, read_script, split_entry
 from eigenvox.tables.specifiers import is_file, open_input, open_output, parse_rspecifier, parse_wspecifier
 
 LONGEST_KEY = 4096
@@ -31,7 +31,7 @@ def read_arrays(rspecifier: str) -> Iterator[tuple[str, Array]]:
     fetcher = Fetcher()
     for number, key, entry in read_script(name):
         try:
-            array = fetcher.fetch(Location.parse(entry))
+            array = fetcher.fetch(entry)
         except EigenvoxError as error:
             raise EigenvoxError(f"{name}:{number}: {key} ({entry}): {error}") from None
         yield key, array
@@ -118,7 +118,7 @@ def provenance(rspecifier: str) -> dict[str, Any]:
     """What the writer recorded beside the archive, or beside the first archive of an scp."""
     kind, name = parse_rspecifier(rspecifier)
     if kind == "scp" and _is_stored(name):
-        name = next((Location.parse(entry).name for _, _, entry in read_script(name)), "-")
+        name = next((split_entry(entry)[0] for _, _, entry in read_script(name)), "-")
     if not _is_stored(name) or not _sidecar(name).is_file():
         return {}
     if not isinstance(content := read_json(_sidecar(name)), dict):
@@ -133,7 +133,7 @@ class _LazyTable(Mapping[str, Array]):
     def __getitem__(self, key: str) -> Array:
         entry = self._entries[key]
         try:
-            return self._fetcher.fetch(Location.parse(entry))
+            return self._fetcher.fetch(entry)
         except EigenvoxError as error:
             raise EigenvoxError(f"{self._name}: {key} ({entry}): {error}") from None
 

@@ -30,7 +30,7 @@ class FeatureOutputs:
 
 
 def write_nonspeech(path: Path, spans: Mapping[str, Array]) -> None:
-    write_table(path, {key: " ".join(map(str, own.ravel().tolist())) for key, own in spans.items() if len(own)})
+    write_table(path, {key: " ".join(map(str, times.ravel().tolist())) for key, times in spans.items() if len(times)})
 
 
 def read_nonspeech(path: Path | None) -> dict[str, Array]:

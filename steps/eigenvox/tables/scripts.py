@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from io import BufferedReader, TextIOWrapper
-from typing import NamedTuple
 
 from eigenvox.arrays import Array
 from eigenvox.errors import EigenvoxError
@@ -13,21 +12,13 @@ from eigenvox.tables.specifiers import open_file, open_input
 ROW_OVERSHOOT = 3  # Kaldi's allowance for ranges that were worked out from times.
 
 
-class Location(NamedTuple):
-    name: str
-    offset: int
-    ranges: str
-
-    @classmethod
-    def parse(cls, entry: str) -> "Location":
-        """From `file`, `file:offset` or `command |`, with or without `[ranges]`."""
-        ranges = ""
-        if entry.endswith("]") and "[" in entry:
-            entry, _, ranges = entry[:-1].rpartition("[")
-        name, colon, offset = entry.rpartition(":")
-        if colon and offset.isdecimal() and len(offset) < 19:
-            return cls(name, int(offset), ranges)
-        return cls(entry, 0, ranges)
+def split_entry(entry: str) -> tuple[str, int, str]:
+    """The name, offset and ranges of `file`, `file:offset` or `command |`, with or without `[ranges]`."""
+    ranges = ""
+    if entry.endswith("]") and "[" in entry:
+        entry, _, ranges = entry[:-1].rpartition("[")
+    name, colon, offset = entry.rpartition(":")
+    return (name, int(offset), ranges) if colon and offset.isdecimal() and len(offset) < 19 else (entry, 0, ranges)
 
 
 def read_script(name: str) -> Iterator[tuple[int, str, str]]:
@@ -53,8 +44,8 @@ class Fetcher:
         self._open: tuple[str, BufferedReader] | None = None
         self._whole: tuple[tuple[str, int], Array] | None = None
 
-    def fetch(self, location: Location) -> Array:
-        name, offset, ranges = location
+    def fetch(self, entry: str) -> Array:
+        name, offset, ranges = split_entry(entry)
         if not ranges:
             return self._read(name, offset)
         if self._whole is None or self._whole[0] != (name, offset):
