@@ -32,6 +32,7 @@ class Utterance(NamedTuple):
     recording: str = ""  # the key in wav.scp, where the utterance is only a part of its audio
     start: float = 0
     end: float = -1
+    is_session_guessed: bool = False  # The session is only the file that the utterance is a part of.
 
     @property
     def segment(self) -> Segment:

@@ -30,8 +30,6 @@ def main(
     if unused := sorted({name for _, row in rows for name in row} - {"", *REQUIRED, *OPTIONAL}):
         log.info(f"ignored the columns {', '.join(unused)}; the optional ones are {', '.join(OPTIONAL)}")
     write_split(csv, out, listed_utterances(csv, rows), options)
-    if any(row.get("start") and not row.get("session") for _, row in rows):
-        log.info("each file counts as a session: if some come from one sitting, the error rates will look too low")
 
 
 if __name__ == "__main__":

@@ -41,7 +41,7 @@ def write_split(source: Path, out: Path, utterances: Sequence[Utterance], option
     protocol = make_protocol(held, options)
     with new_directory(out, [source]) as folder:
         write_data(folder, train, protocol)
-        if not all(u.session for u in held):
+        if any(u.is_session_guessed or not u.session for u in held):
             write_notes(folder, NO_SESSIONS)
 
 

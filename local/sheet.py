@@ -131,10 +131,9 @@ def _utterance(path: Path, names: Sequence[str], row: dict[str, str]) -> Utteran
         return whole
     start, end = _times(row, whole.audio)
     key = f"{whole.key}_{start:09.3f}" + (f"-{end:09.3f}" if end > 0 else "")
+    part = whole._replace(key=key, recording=key_of(*path.parts[1:]), start=start, end=end)
     # Two parts of one file must not make a target trial.
-    return whole._replace(
-        key=key, session=whole.session or whole.key, recording=key_of(*path.parts[1:]), start=start, end=end
-    )
+    return part if session else part._replace(session=whole.key, is_session_guessed=True)
 
 
 def _times(row: dict[str, str], audio: str) -> tuple[float, float]:

@@ -146,6 +146,7 @@ def test_parts_of_files_become_segments(tmp_path, header, line):
     pass_stage_0(out)
     np.testing.assert_equal(samples_of(out / "train") | samples_of(out / "test"), expected)
     assert not [model for model, key, label in rows(out / "trials") if label == "target" and key.startswith(model)]
+    assert "have no session" in (out / "notes").read_text()
 
 
 def test_faulty_times_are_named(tmp_path):
