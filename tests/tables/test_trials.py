@@ -2,7 +2,7 @@ from contextlib import suppress
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
@@ -82,6 +82,8 @@ def test_names_that_look_like_another_form(saved):
     assert names(read_trials(saved("1 id1/a/1.wav id2/b/2.wav\n"))) == ["id1/a/1.wav id2/b/2.wav"]
     assert names(read_trials(saved("1 m target\n0 f nontarget\n"))) == ["1 m", "0 f"]
     assert names(read_trials(saved("model a,b target\n"))) == ["model a,b"]
+    assert names(read_trials(saved("x; y; nontarget\n"))) == ["x y"]
+    assert names(read_trials(saved("x; y nontarget\n"))) == ["x; y"]
     assert names(read_trials(saved("model1 test1\nmodel2 test1\n"))) == ["model1 test1", "model2 test1"]
 
 
@@ -142,6 +144,7 @@ def test_lines_are_counted_across_blocks(saved):
 
 @given(st.lists(st.tuples(NAMES, NAMES, st.booleans(), st.floats(-1e4, 1e4)), min_size=1, max_size=9))
 def test_round_trip(saved, rows):
+    assume(not any(model[-1] == test[-1] in ",;" for model, test, *_ in rows))  # Such a line is CSV.
     text = "".join(f"{model} {test} {'non' * (not same)}target\n" for model, test, same, _ in rows)
     trials, copy, scores = read_trials(saved(text)), saved("", "copy"), np.array([row[3] for row in rows])
     write_trials(copy, trials)
