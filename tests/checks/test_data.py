@@ -164,6 +164,16 @@ def test_only_training_audio_must_mostly_have_the_rate(corpus):
     corpus.assert_faults(expected, "--sample-rate=16000")
 
 
+@needs("ffmpeg")
+def test_gaps_in_timestamps_get_one_notice(corpus):
+    for key in "a1", "t1":
+        source, paused = corpus.audio(key, seconds=6), corpus.root / f"{key}.mka"
+        run("ffmpeg", "-i", source, "-af", "aselect='not(between(t,2,4))'", "-c:a", "pcm_s16le", paused)
+        paused.replace(source)
+    (notice,) = corpus.check(jobs=2)["notices"]
+    assert notice.endswith(f"silence in its place: 2 (2.0 s in {corpus.root}/a1.wav, 2.0 s in {corpus.root}/t1.wav).")
+
+
 def test_a_malformed_trial_hides_no_other_fault(corpus):
     corpus.add("trials", "eve t1 targt", "eve fake spoof", "zed t1 target", "eve", "fred t9 target")
     expected = {"trials:4": "targt", "trials:6": "model zed", "trials:7": "expected", "trials:8": "utterance t9"}

@@ -4,6 +4,7 @@ import numpy as np
 import soundfile
 
 from eigenvox.tables.text import invert
+from support import needs, run
 
 
 def test_a_notice_stands_once_however_many_systems_give_it(tiny, tmp_path):
@@ -12,6 +13,15 @@ def test_a_notice_stands_once_however_many_systems_give_it(tiny, tmp_path):
     said = tiny.extended("system other num_ceps=12").run()
     assert len(list(tiny.exp.glob("features/train*"))) == 2
     assert said.count("have no speech") == tiny.notices().count("have no speech") == 1
+
+
+@needs("ffmpeg")
+def test_a_gap_in_a_recording_is_told_once(tiny, tmp_path):
+    key, source = min(tiny.table("test/wav.scp").items())
+    run("ffmpeg", "-i", source, "-af", "asetpts=PTS+gte(T\\,1)*2/TB", "-c:a", "pcm_s16le", tmp_path / "paused.mka")
+    tiny.change("test/wav.scp", {key: tmp_path / "paused.mka"})
+    assert tiny.run().count("paused.mka") == 1
+    assert tiny.notices().count(f"2.0 s in {tmp_path}/paused.mka") == 1
 
 
 def test_the_worst_trials_give_their_audio(reference):

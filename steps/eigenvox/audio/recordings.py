@@ -23,6 +23,7 @@ from eigenvox.tables.specifiers import open_command
 HIGHEST_RATE = 768_000
 LOWEST_UPSAMPLED_RATE = 8000
 MOST_CHANNELS = 255
+GAP_CAUSES = "through a pause in recording or damage"
 
 Audio = str | os.PathLike[str] | bytes | bytearray | memoryview | BinaryIO | tuple[Array, int]
 Start = Callable[[], Decoder]  # Each call decodes from the beginning.
@@ -38,6 +39,7 @@ class Recording:
             self.rate, self.channels, self._frames, *_ = self._unread[0]
             _check_limits(self.rate, self.channels, self._frames)
         self._only_block: Array | None = None
+        self.missing_seconds = 0.0  # of silence in the gaps of its timestamps, known once it has been decoded
 
     def blocks(self) -> Iterator[Array]:
         """All channels, as (frames, channels). A recording that fits in one block is decoded only once."""
@@ -53,8 +55,8 @@ class Recording:
                 yield block
             _check_limits(self.rate, self.channels, frames)
         if decoder.gaps and not self._frames:
-            seconds, first = sum(end - start for start, end in decoder.gaps), min(decoder.gaps)[0]
-            problem = f"{seconds:.1f} s are missing, first at {first:.1f} s, through a pause in recording or damage"
+            self.missing_seconds = sum(end - start for start, end in decoder.gaps)
+            problem = f"{self.missing_seconds:.1f} s are missing, first at {min(decoder.gaps)[0]:.1f} s, {GAP_CAUSES}"
             warnings.warn(f"{self.name}: {problem}. They are read as silence", EigenvoxWarning, stacklevel=2)
         self._frames = frames
         if frames == len(block):

@@ -4,14 +4,16 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
+from eigenvox.audio.recordings import GAP_CAUSES
 from eigenvox.checks.faults import Findings
-from eigenvox.checks.labels import check_labels, note_case_variants
+from eigenvox.checks.labels import check_labels
 from eigenvox.checks.listing import Listing
 from eigenvox.checks.marks import check_phones, check_speech_marks
 from eigenvox.checks.probes import Probe
-from eigenvox.checks.sharing import check_shared_audio, note_self_trials, note_shared_speakers
+from eigenvox.checks.sharing import check_shared_audio, note_self_trials
 from eigenvox.checks.trials import Protocol, check_trials
 from eigenvox.checks.utterances import Needs, Part, check_utterances
+from eigenvox.tables.names import case_variants
 
 
 class Checked(NamedTuple):
@@ -33,10 +35,14 @@ def check_data(
     evaluation = [part for name, part in parts.items() if name != "train"]
     for name, part in parts.items():
         check_labels(name, part, findings)
-    note_case_variants(parts.values(), findings)
+    variants = case_variants(speaker for part in parts.values() for speaker in part.speakers)
+    findings.note("Speaker names that differ only in case count as different people", variants)
+    gaps = [f"{probe.missing_seconds:.1f} s in {source}" for source, probe in probes.items() if probe.missing_seconds]
+    findings.note(f"Recordings that lack some audio, {GAP_CAUSES}, are read with silence in its place", sorted(gaps))
     if train := parts.get("train"):
         check_shared_audio(train, evaluation, findings)
-        note_shared_speakers(train, evaluation, findings)
+        shared = train.speakers & set().union(*(part.speakers for part in evaluation))
+        findings.note("Speakers shared between training and evaluation flatter the results", sorted(shared))
         if phones:
             check_phones(train, class_maps, findings)
     check_speech_marks(data, parts.values(), findings)

@@ -42,6 +42,11 @@ class Findings:
     def at(self, table: Table, key: str, message: str, curable: bool = True) -> None:
         self.fault(table.path, table.lines[key], message, curable)
 
+    def note(self, notice: str, names: Sequence[str]) -> None:
+        """Count these names in a notice, if there are any."""
+        if names:
+            self.notices.append(f"{notice}: {len(names)} ({some(names)}).")
+
     @contextmanager
     def reading(self, path: Path) -> Iterator[None]:
         """Turn an error in reading a file into a fault, and go on. The error already names the file."""

@@ -1,11 +1,9 @@
 """Check the speakers, sessions and genders."""
 
-from collections.abc import Iterable
-
-from eigenvox.checks.faults import Findings, Table, some
+from eigenvox.checks.faults import Findings, Table
 from eigenvox.checks.utterances import Part
 from eigenvox.tables.datadir import gender_of
-from eigenvox.tables.names import case_variants, composed
+from eigenvox.tables.names import composed
 
 
 def check_labels(name: str, part: Part, findings: Findings) -> None:
@@ -14,9 +12,8 @@ def check_labels(name: str, part: Part, findings: Findings) -> None:
     if name == "enroll":
         _require_models(part, utt2spk, findings)
     if name == "train":
-        if unlabelled := sorted(part.utterances.keys() - utt2spk.lines.keys()):
-            notice = "Training utterances with no speaker are used only for unsupervised training"
-            findings.notices.append(f"{notice}: {len(unlabelled)} ({some(unlabelled)}).")
+        unlabelled = sorted(part.utterances.keys() - utt2spk.lines.keys())
+        findings.note("Training utterances with no speaker are used only for unsupervised training", unlabelled)
         utt2session = _by_utterance(part, "utt2session", findings).values
         for key, utterance in part.utterances.items():
             utterance.session = utt2session.get(key, "")
@@ -27,12 +24,6 @@ def check_labels(name: str, part: Part, findings: Findings) -> None:
         genderless.add("")
     if genderless:
         part.utterances = {key: u for key, u in part.utterances.items() if u.speaker not in genderless}
-
-
-def note_case_variants(parts: Iterable[Part], findings: Findings) -> None:
-    if variants := case_variants(speaker for part in parts for speaker in part.speakers):
-        notice = "Speaker names that differ only in case count as different people"
-        findings.notices.append(f"{notice}: {len(variants)} ({some(variants)}).")
 
 
 def _by_utterance(part: Part, name: str, findings: Findings) -> Table:

@@ -23,8 +23,8 @@ def check_speech_marks(data: Path, parts: Iterable[Part], findings: Findings) ->
     for part in parts:
         marks = _cut(common_tracks, part, _sides(part, findings), findings) if common_tracks else {}
         is_used |= bool(marks)
-        if (own := part.listing.directory / "speech.ctm").exists():
-            marks |= _cut_own(own, _read(own, findings), part, findings)
+        if (path := part.listing.directory / "speech.ctm").exists():
+            marks |= _cut_file(path, _read(path, findings), part, findings)
         if marks:
             part.alignments["speech.ctm"] = marks
     if common_tracks and not is_used:
@@ -38,10 +38,9 @@ def check_phones(train: Part, class_maps: Iterable[Path], findings: Findings) ->
     for class_map in class_maps:
         with findings.reading(class_map):
             _check_classes(tracks, class_map, findings)
-    if phones := _cut_own(path, tracks, train, findings):
+    if phones := _cut_file(path, tracks, train, findings):
         train.alignments["phones.ctm"] = phones
-    if lacking := sorted(train.utterances.keys() - phones.keys()):
-        findings.notices.append(f"Training utterances with no phones: {len(lacking)} ({some(lacking)}).")
+    findings.note("Training utterances with no phones", sorted(train.utterances.keys() - phones.keys()))
 
 
 def _read(path: Path, findings: Findings) -> Tracks:
@@ -65,15 +64,14 @@ def _check_classes(tracks: Tracks, path: Path, findings: Findings) -> None:
                 findings.fault(track.path, track.lines[labels.index(label)], f"{error} {path}")
 
 
-def _cut_own(path: Path, tracks: Tracks, part: Part, findings: Findings) -> dict[str, list[Span]]:
+def _cut_file(path: Path, tracks: Tracks, part: Part, findings: Findings) -> dict[str, list[Span]]:
     listing, sides = part.listing, _sides(part, findings)
     files = {file for file, _ in sides.values()}
     unknown = sorted(tracks.keys() - listing.utterances.lines.keys() - listing.sources.lines.keys() - files)
     if unknown and len(unknown) == len(tracks) and listing.utterances.lines:
         findings.fault(path, 0, f"none of its names ({some(unknown)}) is an utterance or a recording")
-    elif unknown:
-        name = f"{listing.directory.name}/{path.name}"
-        findings.notices.append(f"Unknown names in {name} are ignored: {len(unknown)} ({some(unknown)}).")
+    else:
+        findings.note(f"Unknown names in {listing.directory.name}/{path.name} are ignored", unknown)
     return _cut(tracks, part, sides, findings)
 
 

@@ -29,6 +29,7 @@ class Probe(NamedTuple):
     distinct_channels: bool = False
     dim: int = 0  # of a matrix; 0 for audio and for a vector
     default_channel: int = 1  # the channel that holds the only sound; 0 if the user has to choose
+    missing_seconds: float = 0  # read as silence, where the timestamps skip
 
 
 def short_hash(content: bytes) -> str:
@@ -49,7 +50,8 @@ def _probe_audio(source: str) -> Probe:
     files, offset = list(map(Path, named_files(source))), split_offset(source)[1]
     stamp = short_hash(repr([(s.st_size, s.st_mtime_ns) for s in map(Path.stat, files)]).encode())
     fingerprint = short_hash(b"".join(_sample(file, offset) for file in files) or " ".join(source.split()).encode())
-    return Probe("", seconds, fingerprint, stamp, recording.rate, recording.channels, distinct, 0, default)
+    probe = Probe("", seconds, fingerprint, stamp, recording.rate, recording.channels, distinct)
+    return probe._replace(default_channel=default, missing_seconds=recording.missing_seconds)
 
 
 def _probe_array(source: str) -> Probe:

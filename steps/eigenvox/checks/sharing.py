@@ -1,4 +1,4 @@
-"""Find what would flatter the results: audio or speakers shared with training, and trials of audio against itself."""
+"""Find what would flatter the results: audio shared with training, and trials of audio against itself."""
 
 import hashlib
 from collections.abc import Callable, Collection, Hashable
@@ -7,7 +7,7 @@ from functools import cache
 import numpy as np
 
 from eigenvox.audio.recordings import open_entry
-from eigenvox.checks.faults import Findings, some
+from eigenvox.checks.faults import Findings
 from eigenvox.checks.timeline import Timeline
 from eigenvox.checks.trials import Protocol
 from eigenvox.checks.utterances import Part, Utterance
@@ -69,15 +69,8 @@ def note_self_trials(enroll: Part, test: Part, protocol: Protocol, findings: Fin
     rows = rows_of(Trials(trials.models, trials.tests, model_index, test_index, None), trials)
     digest = cache(_digest)
     found = {row for row, (*_, a, b) in zip(rows, suspects, strict=True) if row >= 0 and _is_same(a, b, digest)}
-    if names := [trials.name(row) for row in sorted(found)]:
-        notice = "Trials that test a model on its own enrolment audio flatter the results"
-        findings.notices.append(f"{notice}: {len(names)} ({some(names)}).")
-
-
-def note_shared_speakers(train: Part, evaluation: Collection[Part], findings: Findings) -> None:
-    if shared := sorted(train.speakers & set().union(*(part.speakers for part in evaluation))):
-        notice = "Speakers shared between training and evaluation flatter the results"
-        findings.notices.append(f"{notice}: {len(shared)} ({some(shared)}).")
+    names = [trials.name(row) for row in sorted(found)]
+    findings.note("Trials that test a model on its own enrolment audio flatter the results", names)
 
 
 def _appearance(utterance: Utterance) -> Appearance:

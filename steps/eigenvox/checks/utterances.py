@@ -9,7 +9,7 @@ from typing import Annotated
 
 from eigenvox.audio.recordings import LOWEST_UPSAMPLED_RATE
 from eigenvox.audio.stereo import CHOOSE_CHANNEL
-from eigenvox.checks.faults import Findings, Table, some
+from eigenvox.checks.faults import Findings, Table
 from eigenvox.checks.listing import Listing
 from eigenvox.checks.probes import Probe
 from eigenvox.errors import EigenvoxError
@@ -70,7 +70,7 @@ def check_utterances(listing: Listing, probes: Mapping[str, Probe], needs: Needs
 
     sources, segments = listing.sources, listing.segments
     if listing.seconds is not None:  # Each source is a hash of an embedding.
-        found = {key: Probe("", listing.seconds[key], own, own, dim=1) for key, own in sources.values.items()}
+        found = {key: Probe("", listing.seconds[key], hashed, hashed, dim=1) for key, hashed in sources.values.items()}
         return Part(listing, _matrices(sources, found, findings))
     keys = sources.values if segments is None else dict.fromkeys(s.recording for s in segments.values())
     readable = {key: probe for key in keys if (probe := probed(sources, key))}
@@ -101,9 +101,8 @@ def _check_rates(listing: Listing, probes: dict[str, Probe], rate: int, findings
         if probe.rate < lowest:
             problem = f"{key} is sampled at {probe.rate} Hz, below the {lowest} Hz that is needed"
             findings.at(listing.sources, key, f"{problem}: set --sample-rate {probe.rate}, or leave it out")
-    if upsampled := [key for key, probe in probes.items() if lowest <= probe.rate < rate]:
-        notice = f"Recordings in {part}/ that are upsampled to {rate} Hz may score worse than the others"
-        findings.notices.append(f"{notice}: {len(upsampled)} ({some(upsampled)}).")
+    upsampled = [key for key, probe in probes.items() if lowest <= probe.rate < rate]
+    findings.note(f"Recordings in {part}/ that are upsampled to {rate} Hz may score worse than the others", upsampled)
     return {key: probe for key, probe in probes.items() if probe.rate >= lowest}
 
 
