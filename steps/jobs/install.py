@@ -23,7 +23,10 @@ WHEELS = ".venv/cache/tmp/wheels"
 PIP = ["-m", "pip", "--quiet", "--disable-pip-version-check", "--retries=2"]
 GET_VENV = "On Debian or Ubuntu: apt install python3-venv"
 SOURCE_ONLY = "python-speech-features"  # It is pure Python, and needs no compiler.
-NETWORK_EXTRA = ["huggingface-hub>=1.0", "onnxruntime>=1.23"]  # as in pyproject.toml
+EXTRAS = {  # the requirement for each module, as in pyproject.toml
+    "network": {"huggingface_hub": "huggingface-hub>=1.0", "onnxruntime": "onnxruntime>=1.23"},
+    "phones": {"pocketsphinx": "pocketsphinx>=5.0.4"},
+}
 SYSTEM = " ".join([f"Python {platform.python_version()} on", platform.machine(), *platform.libc_ver()]).strip()
 RUN_COMMAND = "import sys; sys.argv[0] = 'eigenvox'; from eigenvox.service.command import main; sys.exit(main())"
 
@@ -129,15 +132,10 @@ def install_beside_library(part: str) -> None:
     if part == "recipe":
         write_script("python3", f"exec {shlex.quote(sys.executable)}")
         write_script("eigenvox", f"exec {shlex.quote(sys.executable)} -P -c {shlex.quote(RUN_COMMAND)}")
-    elif part == "phones" and not has_modules("pocketsphinx"):
-        say(f"installing the phone loop into {sys.prefix}")
-        done = execute(sys.executable, *PIP, "install", "--only-binary=:all:", "pocketsphinx>=5.0.4")
-        if done.returncode and not missing_wheel(done.stderr):
-            sys.exit(f"setup_env.sh: {diagnose(done.stderr)}")
-    elif part == "network" and not has_modules("onnxruntime", "huggingface_hub"):
-        say(f"installing ONNX Runtime and the hub's client into {sys.prefix}")
-        done = execute(sys.executable, *PIP, "install", "--only-binary=:all:", *NETWORK_EXTRA)
-        if done.returncode:
+    elif part in EXTRAS and not has_modules(*EXTRAS[part]):
+        say(f"installing {' and '.join(EXTRAS[part].values())} into {sys.prefix}")
+        done = execute(sys.executable, *PIP, "install", "--only-binary=:all:", *EXTRAS[part].values())
+        if done.returncode and not (part == "phones" and missing_wheel(done.stderr)):  # check_phone_loop explains that
             sys.exit(f"setup_env.sh: {diagnose(done.stderr)}")
     write(DONE / f"{part}.txt", "")
 
