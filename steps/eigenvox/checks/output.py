@@ -10,7 +10,7 @@ from eigenvox.checks.data import Checked, feature_dim
 from eigenvox.checks.labels import sessions_of
 from eigenvox.checks.listing import PARTS
 from eigenvox.checks.probes import short_hash
-from eigenvox.checks.trials import Protocol, select
+from eigenvox.checks.trials import Protocol
 from eigenvox.checks.utterances import Part, Utterance, usual_rate
 from eigenvox.store.files import write_json
 from eigenvox.tables.alignments import write_ctm
@@ -68,7 +68,7 @@ def write_protocol(out: Path, protocol: Protocol) -> list[Path]:
     }
     lists = {path: rows for path, rows in lists.items() if len(rows)}
     for path, rows in lists.items():
-        write_trials(path, select(protocol.trials, rows))
+        write_trials(path, protocol.trials.select(rows))
     return list(lists)
 
 

@@ -6,7 +6,6 @@ from pathlib import Path
 from eigenvox.checks.data import Checked
 from eigenvox.checks.faults import Findings, some
 from eigenvox.checks.output import write_protocol
-from eigenvox.checks.trials import select
 from eigenvox.checks.utterances import Part
 from eigenvox.errors import EigenvoxError, listing
 from eigenvox.tables.alignments import ctm_lines
@@ -46,7 +45,7 @@ def write_repaired(folder: Path, out: Path, checked: Checked, findings: Findings
             if count:
                 yield f"dropped the {kind} lines of the trial list: {count}"
         if unusable.any():
-            write_trials(dropped / "trials", select(protocol.trials, unusable))
+            write_trials(dropped / "trials", protocol.trials.select(unusable))
         if unusable.any() or protocol.malformed:
             yield "Results on this copy are not comparable with results on the whole trial list."
         for name in protocol.conditions:

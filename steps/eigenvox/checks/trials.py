@@ -97,20 +97,16 @@ def _named(trials: Trials, rows: Array, problem: str) -> list[str]:
     return [f"the trial {trials.name(row)} {problem}" for row in rows]
 
 
-def _pairs(trials: Trials) -> Array:
-    return trials.model_index.astype(np.int64) * len(trials.tests) + trials.test_index
-
-
 def _check_repeats(path: Path, trials: Trials, findings: Findings) -> Array:
     """For each trial, whether it is usable: the same pair is not also listed with the other label."""
-    ordered = _pairs(trials)
+    ordered = trials.pairs()
     ordered.sort()
     repeats = ordered[1:][ordered[1:] == ordered[:-1]]
     usable = np.ones(len(ordered), bool)
     if len(repeats):
         findings.notices.append(f"Trials that repeat an earlier line count each time: {len(repeats)}.")
     if len(repeats) and trials.is_target is not None:
-        pairs = _pairs(trials)
+        pairs = trials.pairs()
         usable = ~np.isin(pairs, np.intersect1d(pairs[trials.is_target], pairs[~trials.is_target]))
         rows = np.flatnonzero(~usable)
         _report(path, rows, _named(trials, rows, "is listed as both target and nontarget"), findings)
@@ -127,8 +123,3 @@ def _check_condition(path: Path, trials: Trials, findings: Findings) -> Array:
         differing = np.flatnonzero((rows >= 0) & (subset.is_target != trials.is_target[rows]))
         _report(path, differing, _named(subset, differing, "has the other label in the trial list"), findings)
     return rows[rows >= 0]
-
-
-def select(trials: Trials, rows: Array) -> Trials:
-    is_target = None if trials.is_target is None else trials.is_target[rows]
-    return Trials(trials.models, trials.tests, trials.model_index[rows], trials.test_index[rows], is_target)

@@ -28,11 +28,11 @@ def comparison_table(systems: Mapping[str, System]) -> Table:
     rows: list[list[Cell]] = []
     eers = eer_cells(list(systems.values()), ALL)
     intervals = interval_cells(list(systems.values()))
-    for eer, own_interval, (name, entry) in zip(eers, intervals, differences(systems).items(), strict=True):
+    for eer, eer_interval, (name, entry) in zip(eers, intervals, differences(systems).items(), strict=True):
         paired = entry["difference_interval"]
         change = cells(number(entry["difference"], "+.2f"), span(paired, "+.2f"), _verdict(paired))
-        own = [Cell(name), eer, own_interval]
-        rows.append(own + (change if rows else cells("", "", "baseline")) + dcf_cells(entry["min_dcf"]))
+        figures = [Cell(name), eer, eer_interval]
+        rows.append(figures + (change if rows else cells("", "", "baseline")) + dcf_cells(entry["min_dcf"]))
     header = cells("experiment", "EER %", "95% interval", "difference", "paired interval", "verdict")
     note = (
         f"{INTERVAL_NOTE} The paired interval takes the difference within each draw of speakers, "

@@ -50,9 +50,9 @@ def _audio(part: Path) -> dict[str, str]:
 
 def mistake_blocks(found: Figures) -> list[Block]:
     worst = [
-        Table(title, cells("model", "test", "score"), [_trial_row(trial) for trial in found[key]], labels=2)
+        Table(title, cells("model", "test", "score"), rows, labels=2)
         for key, title in WORST.items()
-        if found[key]
+        if (rows := [cells(trial["model"], trial["test"], number(trial["score"], ".3f")) for trial in found[key]])
     ]
     counts = ("targets", "misses", "false_accepts_as_model", "false_accepts_as_test")
     by_speaker = Table(
@@ -86,10 +86,6 @@ def mistake_blocks(found: Figures) -> list[Block]:
     header = cells("model", "test", "the model's first recording", "the test's recording")
     audio = [Table("Where to hear them", header, heard, labels=4)] if heard else []
     return [text, Beside(worst), *audio, Beside([table for table in (by_speaker, pairs) if table.rows])]
-
-
-def _trial_row(trial: Figures) -> list[Cell]:
-    return cells(trial["model"], trial["test"], number(trial["score"], ".3f"))
 
 
 def _worst(trials: Trials, scores: Array, chosen: Array, sign: int) -> list[Figures]:

@@ -214,12 +214,8 @@ def _det(systems: Systems, best: list[str]) -> list[Plot]:
 
 def _calibration(systems: Systems) -> list[Block]:
     rows = [
-        cells(name, column, number(figures["cllr"], ".3f"), number(figures["min_cllr"], ".3f"))
-        + [
-            c
-            for pair in zip(dcf_cells(figures["actual_dcf"]), dcf_cells(figures["min_dcf"]), strict=True)
-            for c in pair
-        ]
+        cells(name, column, *(number(figures[key], ".3f") for key in ("cllr", "min_cllr")))
+        + cells(*(number(figures[key][costs], ".3f") for costs in COSTS for key in ("actual_dcf", "min_dcf")))
         for name, system in systems.items()
         for column, (figures, *_) in system.columns.items()
         if figures["actual_dcf"]

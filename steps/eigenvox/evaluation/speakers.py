@@ -93,7 +93,7 @@ def _halves(trials: Trials, root: Array, has_targets: Array) -> Array:
     for model, test in _nontarget_sides(trials, number[root]):
         opposed[model, test] = opposed[test, model] = True
     alike: dict[bytes, list[int]] = {}
-    for own, opponents in enumerate(opposed[:-1, :-1]):
-        if np.count_nonzero(opponents) > 1 and not opponents[own]:
-            alike.setdefault(np.packbits(opponents).tobytes(), []).append(roots[own])
+    for speaker, opponents in enumerate(opposed[:-1, :-1]):
+        if np.count_nonzero(opponents) > 1 and not opponents[speaker]:
+            alike.setdefault(np.packbits(opponents).tobytes(), []).append(roots[speaker])
     return np.array([pair for pair in alike.values() if len(pair) == 2], int)

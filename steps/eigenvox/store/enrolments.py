@@ -41,14 +41,8 @@ class Enrolment:
         shapes = np.array(
             [stack.shape if stack.ndim == 3 else (len(stack), 0, stack.shape[1]) for stack in observations]
         )
-        return cls(
-            vector,
-            seconds,
-            gender,
-            identity,
-            np.concatenate([stack.ravel() for stack in observations], dtype=np.float32),
-            shapes,
-        )
+        observed = np.concatenate([stack.ravel() for stack in observations], dtype=np.float32)
+        return cls(vector, seconds, gender, identity, observed, shapes)
 
     @property
     def observations(self) -> list[Array]:

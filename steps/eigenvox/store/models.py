@@ -72,13 +72,10 @@ def require_same_origin(ours: Mapping[str, Any], name: object, theirs: Mapping[s
         raise EigenvoxError(f"{name} and {other} were made differently:{listing(differences)}")
 
 
-def _fields(model: Any) -> list[str]:
-    return [field.name for field in dataclasses.fields(model)]
-
-
 def _write(archive: zipfile.ZipFile, folder: str, model: Any, origin: Origin) -> None:
     """A field that is itself a model gets a folder in the archive."""
-    values = {name: value for name in _fields(model) if (value := getattr(model, name)) is not None}
+    names = (field.name for field in dataclasses.fields(model))
+    values = {name: value for name in names if (value := getattr(model, name)) is not None}
     models = [name for name, value in values.items() if dataclasses.is_dataclass(value)]
     arrays = [name for name in values if name not in models]
     header = {"format": FORMAT, "kind": model.kind, "arrays": arrays, "models": models, "origin": origin}

@@ -124,9 +124,9 @@ def refuse_overwrite(sources: Iterable[Path], outputs: Iterable[Path]) -> None:
 def combine(sources: Mapping[Path, DataDir]) -> tuple[DataDir, list[str]]:
     """The merged directory, and the names of the tables that were left out because they would be incomplete."""
     tables = {path: dict(data.tables) for path, data in sources.items()}
-    if any("segments" in own for own in tables.values()):
-        for path, own in tables.items():
-            own.setdefault("segments", {key: f"{key} 0 -1" for key in sources[path].utterances})
+    if any("segments" in files for files in tables.values()):
+        for path, files in tables.items():
+            files.setdefault("segments", {key: f"{key} 0 -1" for key in sources[path].utterances})
     conflicts: list[str] = []
     merged = _merge(tables, conflicts)
     ctms = _merge({path: data.ctms for path, data in sources.items()}, conflicts)
@@ -136,7 +136,7 @@ def combine(sources: Mapping[Path, DataDir]) -> tuple[DataDir, list[str]]:
     def is_partial(name: str) -> bool:
         if name == "spk2gender":
             return not merged[name].keys() >= set(merged.get("utt2spk", {}).values())
-        return not all(name in own for own in tables.values())
+        return not all(name in files for files in tables.values())
 
     partial = [name for name in MUST_BE_COMPLETE if name in merged and is_partial(name)]
     if {"wav.scp", "feats.scp"} <= set(partial):
@@ -151,6 +151,6 @@ def _merge(sources: Mapping[Path, dict[str, dict[str, Value]]], conflicts: list[
             union = merged.setdefault(name, {})
             for key, value in table.items():
                 if union.setdefault(key, value) != value:
-                    first = next(other for other, own in sources.items() if key in own.get(name, {}))
+                    first = next(other for other, theirs in sources.items() if key in theirs.get(name, {}))
                     conflicts.append(f"{key} differs between {first / name} and {path / name}")
     return merged

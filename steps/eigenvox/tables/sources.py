@@ -12,16 +12,15 @@ SHELL_WORD = re.compile(r"[^\s|&;<>()]+")
 
 def split_offset(source: str) -> tuple[str, int | None]:
     """The file and offset of `wav.ark:123`, as Kaldi's wav-copy writes it. A plain path has no offset."""
-    file, _, offset = source.rpartition(":")
-    if file and offset.isdecimal() and len(offset) < 19 and not _stat(source):
-        return file, int(offset)
-    return source, None
+    archive = archive_of(source)
+    offset = source[len(archive) + 1 :]
+    return (archive, int(offset)) if archive and offset.isdecimal() and len(offset) < 19 else (source, None)
 
 
 def named_files(source: str) -> list[str]:
     """The file that a value names. For a piped command, each argument that is an existing file."""
     if not source.endswith("|"):
-        return [split_offset(source)[0]]
+        return [archive_of(source) or source]
     words = _words(REDIRECTED_OUTPUT.sub(" ", source))
     return [word for word in words if os.path.isfile(word)]  # noqa: PTH113 (long words are no error)
 
@@ -39,8 +38,7 @@ def _words(command: str) -> list[str]:
 
 def file_states(sources: Iterable[str]) -> list[tuple[int, int] | None]:
     """The size and modification time of the files that the values of an scp name: paths, commands or archive:offset."""
-    files = {file for source in set(sources) for file in named_files(source)}
-    return list(map(_stat, sorted({archive_of(file) or file for file in files})))
+    return list(map(_stat, sorted({file for source in set(sources) for file in named_files(source)})))
 
 
 def archive_of(source: str, known: Container[str] = ()) -> str:

@@ -18,6 +18,8 @@ LABEL_HEADING = re.compile(r"label|key|(is[_-]?)?(target|same)([_-]?(type|speake
 LINES_THAT_DECIDE = 9
 SEGMENT = re.compile(r"(?i)(?:.*/)?([^/]+?)(?:\.sph)?:([ab])")
 
+Columns = list[list[str]]
+
 
 class Form(NamedTuple):
     """A format: which column holds what, and how an error describes a line."""
@@ -30,7 +32,7 @@ class Form(NamedTuple):
     nist: bool = False
     delimiter: str = ""
 
-    def columns(self, block: Block) -> tuple[list[str], list[str], list[str]]:
+    def columns(self, block: Block) -> Columns:
         """The models, tests and labels, as they are written. A malformed line is an error."""
         count = max(self.model, self.test, self.label or 0, self.side or 0) + 1
         is_exact = self.label is None and (count == 2 or self.side is not None)  # A label must not go unseen.
@@ -43,7 +45,7 @@ class Form(NamedTuple):
             raise block.error(min(map(labels.index, bad)), self.expected)
         if self.nist and (bad := {name for name in set(tests) if not SEGMENT.fullmatch(name)}):
             raise block.error(min(map(tests.index, bad)), self.expected)
-        return columns[self.model], tests, labels
+        return [columns[self.model], tests, labels]
 
 
 KALDI = Form("`model test target|nontarget`", 0, 1, label=2)

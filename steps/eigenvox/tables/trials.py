@@ -3,9 +3,8 @@
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import compress
+from itertools import compress, repeat
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
@@ -14,7 +13,7 @@ from eigenvox.backend.scoring import REJECT_SCORE
 from eigenvox.errors import EigenvoxError, listing
 from eigenvox.store.files import atomic
 from eigenvox.tables.columns import Block, delimiter_of, format_numbers, join_rows, read_blocks, spaced
-from eigenvox.tables.trial_forms import LABELS, SPOOF, Form, nist_name, open_list
+from eigenvox.tables.trial_forms import LABELS, SPOOF, Columns, Form, nist_name, open_list
 
 WRITE_ROWS = 2**13
 MATCH_ROWS = 2**22
@@ -36,6 +35,16 @@ class Trials:
     def name(self, row: int) -> str:
         return f"{self.models[self.model_index[row]]} {self.tests[self.test_index[row]]}"
 
+    def select(self, rows: Array) -> "Trials":
+        is_target = None if self.is_target is None else self.is_target[rows]
+        return Trials(self.models, self.tests, self.model_index[rows], self.test_index[rows], is_target)
+
+    def pairs(self) -> Array:
+        """For each trial, a number that only its repeats share."""
+        pairs = self.model_index * np.int64(len(self.tests))
+        pairs += self.test_index
+        return pairs
+
 
 class _Column(dict[str, int]):
     """Gives each name of a column an index, in order of appearance. `clean` is called once for each spelling."""
@@ -56,18 +65,6 @@ class _Column(dict[str, int]):
         return np.frombuffer(self.content, dtype)
 
 
-class _Rows(NamedTuple):
-    """The trials in a block of a list."""
-
-    block: Block
-    columns: Sequence[list[str]]  # models, tests and labels
-    is_genuine: list[bool]  # for each line, whether it is not a spoof; empty where the block has no spoofs
-
-    def line_numbers(self) -> list[int]:
-        numbers = [number for number, _ in self.block.rows()]
-        return list(compress(numbers, self.is_genuine)) if self.is_genuine else numbers
-
-
 def read_trials(path: Path, malformed: dict[int, str] | None = None) -> Trials:
     """Malformed lines are an error, unless `malformed` is given: it then takes a message for each line number."""
     form, blocks = open_list(path)
@@ -75,9 +72,9 @@ def read_trials(path: Path, malformed: dict[int, str] | None = None) -> Trials:
     labels = _Column(lambda word: str(LABELS[word.lower()]), names="01")
     faults = {} if malformed is None else malformed
     spoofs = 0
-    for rows in _parse(form, blocks, faults):
-        spoofs += rows.is_genuine.count(False)
-        for column, words, dtype in zip((models, tests, labels), rows.columns, (np.int32, np.int32, bool), strict=True):
+    for _, columns, is_genuine in _parse(form, blocks, faults):
+        spoofs += is_genuine.count(False)
+        for column, words, dtype in zip((models, tests, labels), columns, (np.int32, np.int32, bool), strict=True):
             column.extend(words, dtype)
     if faults and (malformed is None or not models):
         raise _malformed_error(path, faults)
@@ -87,9 +84,9 @@ def read_trials(path: Path, malformed: dict[int, str] | None = None) -> Trials:
     return Trials(list(models.names), list(tests.names), models.codes(), tests.codes(), is_target, spoofs)
 
 
-def _parse(form: Form, blocks: Iterable[Block], faults: dict[int, str]) -> Iterator[_Rows]:
+def _parse(form: Form, blocks: Iterable[Block], faults: dict[int, str]) -> Iterator[tuple[Block, Columns, list[bool]]]:
+    """Each block, its trials, and whether each of its lines is not a spoof. The last is empty if none is one."""
     for block in blocks:
-        columns: Sequence[list[str]]
         try:
             columns = form.columns(block)
         except EigenvoxError:
@@ -99,7 +96,7 @@ def _parse(form: Form, blocks: Iterable[Block], faults: dict[int, str]) -> Itera
         if SPOOF in map(str.lower, set(columns[2])):
             is_genuine = [word.lower() != SPOOF for word in columns[2]]
             columns = [list(compress(words, is_genuine)) for words in columns]
-        yield _Rows(block, columns, is_genuine)
+        yield block, columns, is_genuine
 
 
 def _without_malformed(form: Form, block: Block, faults: dict[int, str]) -> Block:
@@ -123,17 +120,13 @@ def _malformed_error(path: Path, faults: dict[int, str]) -> EigenvoxError:
 
 def line_numbers(path: Path, rows: Iterable[int]) -> list[int]:
     """The line number in the file of each of these trials."""
+    numbers = (
+        number
+        for block, _, is_genuine in _parse(*open_list(path), {})
+        for number, _ in compress(block.rows(), is_genuine or repeat(True))
+    )
     wanted = np.fromiter(rows, np.int64)
-    order = np.argsort(wanted)
-    ordered, numbers, done = wanted[order], np.zeros_like(wanted), 0
-    for parsed in _parse(*open_list(path), {}):
-        if done > ordered[-1:].sum():
-            break
-        lines = np.array(parsed.line_numbers(), np.int64)
-        first, last = np.searchsorted(ordered, [done, done + len(lines)])
-        numbers[order[first:last]] = lines[ordered[first:last] - done]
-        done += len(lines)
-    return numbers.tolist()
+    return np.fromiter(numbers, np.int64, wanted.max(initial=-1) + 1)[wanted].tolist()
 
 
 def write_trials(path: Path, trials: Trials) -> None:
@@ -149,8 +142,7 @@ def rows_of(subset: Trials, trials: Trials) -> Array:
     rows = np.full(len(subset), -1)
     if not len(trials):
         return rows
-    pairs = trials.model_index * np.int64(len(trials.tests))
-    pairs += trials.test_index
+    pairs = trials.pairs()
     order = pairs.argsort(kind="stable")
     pairs.sort()
     models, tests = _places(subset.models, trials.models), _places(subset.tests, trials.tests)
@@ -189,7 +181,7 @@ def read_scores(path: Path, trials: Trials) -> Array:
     same_models = np.array_equal(scored.model_index, trials.model_index)
     if not same_models or not np.array_equal(scored.test_index, trials.test_index):
         scores = _matched(path, trials, scored, scores)
-    _refuse(trials, ~np.isfinite(scores), f"{path}: the score is not a finite number")
+    _refuse(trials, ~np.isfinite(scores), f"{path}: the score is not a finite number, written like -1.25,")
     return scores
 
 
@@ -199,8 +191,7 @@ def _matched(path: Path, trials: Trials, scored: Trials, scores: Array) -> Array
     used = np.zeros(len(scored), bool)
     used[rows] = True
     if len(rest := np.flatnonzero(~used)):
-        others = Trials(scored.models, scored.tests, scored.model_index[rest], scored.test_index[rest], None)
-        repeated = rows_of(others, trials)
+        repeated = rows_of(scored.select(rest), trials)
         rest, repeated = rest[repeated >= 0], repeated[repeated >= 0]
         disputed = np.zeros(len(trials), bool)
         disputed[repeated[~np.isclose(scores[rest], scores[rows[repeated]], 1e-4, 1e-5, True)]] = True
