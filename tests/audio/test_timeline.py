@@ -1,7 +1,9 @@
 import os
+import re
 import struct
 import warnings
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
 import av
@@ -20,6 +22,7 @@ from audio.sounds import (
     load_audio,
     probe,
     save,
+    utterances,
 )
 from eigenvox.audio.reading import open_audio
 from eigenvox.errors import EigenvoxError, EigenvoxWarning
@@ -87,6 +90,27 @@ def test_zeroed_bytes_never_move_what_follows(name):
 
 
 @needs("ffmpeg")
+@pytest.mark.parametrize("name", ["b.ogg", "b.opus"])
+def test_a_damaged_first_page_of_ogg_is_silence(name):
+    save("a.wav", LONG)
+    content = ffmpeg("", name).read_bytes()
+    *_, page = islice(re.finditer(b"OggS", content), 3)
+    with pytest.warns(EigenvoxWarning, match="first at 0.0 s"):
+        found = load_audio(content[: page.end() + 200] + bytes(200) + content[page.end() + 400 :], RATE)
+    assert [time_in_sweep(found, second) for second in (3, 11)] == pytest.approx([3, 11], abs=0.03)
+
+
+@needs("ffmpeg")
+def test_a_zeroed_box_does_not_end_a_fragmented_mp4():
+    save("a.wav", LONG)
+    content = ffmpeg(RECORDED["fragments.mp4"], "b.mp4").read_bytes()
+    assert len(load_audio(content + bytes(5000), RATE)) >= len(LONG)
+    box = content.index(b"moof", len(content) // 2) - 4
+    Path("b.mp4").write_bytes(content[:box] + bytes(1500) + content[box + 1500 :])
+    assert_refused("b.mp4", "damaged")
+
+
+@needs("ffmpeg")
 def test_a_cut_video_with_a_timecode_track():
     save("a.wav", LONG)
     path = ffmpeg("-f lavfi -i color=s=16x16:d=12 -c:v mpeg4 -timecode 01:00:00:00 -movflags faststart", "b.mov")
@@ -136,7 +160,9 @@ def test_only_tags_and_padding_may_follow_the_stated_length(kind):
 )
 def test_what_ffmpeg_writes_to_a_pipe_is_whole(options):
     save("a.wav", np.tile(LONG, 15))
-    found = load_audio(ffmpeg(f"-ar 8000 -f {options}", "-"), RATE)
+    found = load_audio(path := ffmpeg(f"-ar 8000 -f {options}", "-"), RATE)
+    assert_array_equal(load_audio(path.read_bytes(), RATE), found)
+    assert_array_equal(utterances(f"piped cat {path} |")[0]["piped"], found)
     assert len(found) / RATE == pytest.approx(180, abs=0.2)
     assert time_in_sweep(found, 179) == pytest.approx(11, abs=0.15)
 

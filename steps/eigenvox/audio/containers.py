@@ -23,6 +23,8 @@ PCM, EXTENSIBLE = 1, 0xFFFE
 LIBSNDFILE_CODINGS = (PCM, 2, 3, 6, 7, 0x11, 0x31, 0x38, 0x40)
 LONGEST_OGG_PAGE = 65307
 END_OF_OGG_STREAM = 4
+OPUS_CLOCK_RATE = 48000
+LONGEST_CODEC_DELAY = 0.25  # seconds
 MOST_CHUNKS = 1000
 # AIFF as ffmpeg and sox write it to a pipe, and W64 likewise. Only libsndfile reads them to the end.
 OPEN_ENDED = re.compile(rb"(?s)FORM(\0\0\0\0|\x7f\0..)AIF|riff.{12}\xff{8}")
@@ -39,7 +41,13 @@ class Pcm16(NamedTuple):
     offset: int
 
 
-def choose_decoder(stream: BinaryIO, piped: bool) -> Pcm16 | Library:
+class Ogg(NamedTuple):
+    """One whole stream of Opus or Vorbis, which libsndfile reads."""
+
+    seconds: float  # the time on its last page
+
+
+def choose_decoder(stream: BinaryIO, piped: bool) -> Pcm16 | Ogg | Library:
     """libsndfile is preferred: it is quicker to import, and knows a file's length without decoding it."""
     size = stream.seek(0, os.SEEK_END)
     stream.seek(0)
@@ -51,8 +59,7 @@ def choose_decoder(stream: BinaryIO, piped: bool) -> Pcm16 | Library:
     if start.startswith(b"NIST_1A"):
         return _inspect_sphere(stream, size)
     if start.startswith(b"OggS"):
-        is_regular = _is_regular_ogg(stream, size)
-        return "libsndfile" if is_regular and (b"OpusHead" in start or b"\x01vorbis" in start) else "ffmpeg"
+        return _inspect_ogg(stream, size, start)
     if OPEN_ENDED.match(start):
         return "libsndfile"
     if start[4:8] == b"ftyp":
@@ -91,14 +98,14 @@ def check_rest(stream: BinaryIO, end: int) -> None:
             end += MOST_STRAY_BYTES
 
 
-def check_single(stream: BinaryIO, opening: bytes, start: int = 1) -> None:
+def check_single(stream: BinaryIO, opening: bytes, start: int = 1, problem: str = JOINED) -> None:
     """The bytes that open a file of this format must not come again."""
     stream.seek(0, os.SEEK_END)  # This drops the buffer, which is stale if libsndfile has moved the descriptor.
     stream.seek(start)
     piece = b""
     while more := stream.read(2**20):
         if opening in (piece := piece[-len(opening) :] + more):
-            raise EigenvoxError(JOINED)
+            raise EigenvoxError(problem)
 
 
 def _inspect_mp4(stream: BinaryIO, size: int) -> None:
@@ -111,6 +118,8 @@ def _inspect_mp4(stream: BinaryIO, size: int) -> None:
             raise EigenvoxError(JOINED)
         if name in (b"mdat", b"moov", b"moof") and end + length > size:
             raise EigenvoxError(TRUNCATED)
+        if length < 8 and name != b"mdat":  # If a fragment's header follows, this box has been zeroed.
+            check_single(stream, b"\0\0\0\x10mfhd", end, TRUNCATED)
         end += length if length >= 8 else size  # A length of 0 means the rest of the file.
 
 
@@ -187,22 +196,24 @@ def needs_sph2pipe(sphere_header: bytes) -> bool:
     return b"embedded-shorten" in sphere_header and b"pcm,embedded-shorten" not in sphere_header
 
 
-def _is_regular_ogg(stream: BinaryIO, size: int) -> bool:
-    """Whether the last page closes the stream that the first page opens, as libsndfile needs.
+def _inspect_ogg(stream: BinaryIO, size: int, start: bytes) -> Ogg | Library:
+    """libsndfile needs the last page to close the stream that the first page opens.
 
     A last page that is cut short is an error. One that only lacks the end-of-stream flag, as on Android, is not.
     """
-    stream.seek(14)
-    serial = stream.read(4)
+    serial, vorbis_rate = start[14:18], int.from_bytes(start[40:44], "little")
+    clock_rate = OPUS_CLOCK_RATE if b"OpusHead" in start else vorbis_rate if b"\x01vorbis" in start else 0
     stream.seek(max(0, size - LONGEST_OGG_PAGE))
     tail = stream.read()
     is_single = True
-    for page in re.finditer(rb"(?s)OggS\x00([\x00-\x07]).{8}(.{4}).{8}(.)", tail):
-        body = page.end() + page[3][0]
+    for page in re.finditer(rb"(?s)OggS\x00([\x00-\x07])(.{8})(.{4}).{8}(.)", tail):
+        flags, position, page_serial, segments = page.groups()
+        body = page.end() + segments[0]
         end = body + sum(tail[page.end() : body])
-        is_flagged = page[1][0] & END_OF_OGG_STREAM
+        is_flagged = flags[0] & END_OF_OGG_STREAM
         is_followed = tail.startswith(b"OggS", end)
-        is_single &= page[2] == serial and not (is_flagged and is_followed)
+        is_single &= page_serial == serial and not (is_flagged and is_followed)
         if end == len(tail) or (is_flagged and end < len(tail) and not is_followed):
-            return is_single and bool(is_flagged)
+            is_regular = is_single and is_flagged and clock_rate
+            return Ogg(int.from_bytes(position, "little", signed=True) / clock_rate) if is_regular else "ffmpeg"
     raise EigenvoxError(TRUNCATED)

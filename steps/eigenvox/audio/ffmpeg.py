@@ -14,7 +14,7 @@ import av
 import numpy as np
 
 from eigenvox.arrays import Array
-from eigenvox.audio.containers import TRUNCATED, check_single
+from eigenvox.audio.containers import LONGEST_CODEC_DELAY, TRUNCATED, check_single
 from eigenvox.audio.decoders import BLOCK_SAMPLES, Decoder, check_duration, to_16_bit_scale
 from eigenvox.audio.spool import Opener
 from eigenvox.errors import EigenvoxError
@@ -40,7 +40,6 @@ OPENINGS = {"aiff": b"COMM\0\0\0", "asf": b"\x30\x26\xb2\x75\x8e\x66", "w64": b"
 OPENINGS |= {"caf": b"caff\0\1", "nistsphere": b"NIST_1A"}
 TIMESTAMPED = ("asf", "flac", "matroska", "mov", "ogg")  # In the others FFmpeg only counts frames.
 SHORTEST_GAP = 0.1  # seconds; a recorder's timestamps jitter by less
-LONGEST_CODEC_DELAY = 0.25  # seconds
 LATEST_START = 60  # seconds; a file whose clock starts later was cut from a broadcast
 AMR_FIRST_SILENT_TYPE = {"amrnb": 8, "amrwb": 9}
 AMR_FRAMES_A_SECOND = 50

@@ -12,7 +12,7 @@ from typing import Any, BinaryIO, cast
 import numpy as np
 
 from eigenvox.arrays import Array
-from eigenvox.audio.containers import Pcm16, archived_size, choose_decoder
+from eigenvox.audio.containers import LONGEST_CODEC_DELAY, Ogg, Pcm16, archived_size, choose_decoder
 from eigenvox.audio.decoders import Decoder, array_decoder, check_duration, libsndfile_decoder, pcm16_decoder
 from eigenvox.audio.spool import Opener, range_opener, spool
 from eigenvox.audio.stereo import CHOOSE_CHANNEL, Channels, compare_channels
@@ -158,7 +158,8 @@ def _starter(audio: Any, stack: ExitStack) -> Start:
     if isinstance(audio, tuple | list) and len(audio) == 2:
         return partial(array_decoder, *audio)
     if isinstance(audio, bytes | bytearray | memoryview):
-        return partial(_decode, partial(BytesIO, bytes(audio)), False, stack)
+        content = bytes(audio)
+        return partial(_decode, range_opener(BytesIO(content), 0, len(content)), False, stack)
     if isinstance(audio, str | os.PathLike):
         path = Path(os.fsdecode(audio))
         if not path.is_fifo():
@@ -184,8 +185,11 @@ def _decode(opener: Opener, piped: bool, stack: ExitStack) -> Decoder:
     choice = choose_decoder(stream, piped)
     if isinstance(choice, Pcm16):
         return pcm16_decoder(stream, choice)
-    if choice == "libsndfile":
-        return libsndfile_decoder(stream, stack)
+    if choice != "ffmpeg":
+        decoder = libsndfile_decoder(stream, stack)
+        # libsndfile passes over a late start, and over lost first pages. FFmpeg keeps the file's own time.
+        if not isinstance(choice, Ogg) or choice.seconds < (decoder.frames or 0) / decoder.rate + LONGEST_CODEC_DELAY:
+            return decoder
     from eigenvox.audio.ffmpeg import ffmpeg_decoder
 
     return ffmpeg_decoder(opener, stack)

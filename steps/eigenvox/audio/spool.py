@@ -27,12 +27,13 @@ class FileRange(RawIOBase):
         return True
 
     def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        self.position = max(0, offset + (0, self.position, self.size)[whence])
+        """It stops at the end, because libsndfile skips 2**63 bytes in W64 that states no length."""
+        self.position = min(max(0, offset + (0, self.position, self.size)[whence]), self.size)
         return self.position
 
     def readinto(self, buffer: Any) -> int:
-        self.file.seek(self.start + min(self.position, self.size))
-        content = self.file.read(max(0, min(len(buffer), self.size - self.position)))
+        self.file.seek(self.start + self.position)
+        content = self.file.read(min(len(buffer), self.size - self.position))
         buffer[: len(content)] = content
         self.position += len(content)
         return len(content)
