@@ -1,5 +1,7 @@
 """What a run's report says of the data."""
 
+import json
+
 import numpy as np
 import soundfile
 
@@ -30,3 +32,9 @@ def test_the_worst_trials_give_their_audio(reference):
     assert worst["model_audio"] == [reference.table("enroll/wav.scp")[key] for key in enrolled]
     assert worst["test_audio"] == reference.table("test/wav.scp")[worst["test"]]
     assert worst["test_audio"] in text.replace("\\", "")
+
+
+def test_a_data_directory_without_spk2utt_locates_the_audio(tiny, tmp_path):
+    (tiny.data / "enroll/spk2utt").unlink()
+    run("steps/evaluate_scores.py", "--audio", tiny.data, tiny.data / "trials", tiny.exp / "scores/final", tmp_path)
+    assert json.loads((tmp_path / "results.json").read_text())["errors"] == tiny.results()["errors"]

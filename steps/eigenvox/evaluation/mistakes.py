@@ -10,7 +10,7 @@ from eigenvox.evaluation.document import Beside, Block, Cell, Table, cells, numb
 from eigenvox.evaluation.results import Figures
 from eigenvox.evaluation.speakers import Speakers
 from eigenvox.tables.segments import parse_segment
-from eigenvox.tables.text import read_groups, read_table
+from eigenvox.tables.text import invert, read_groups, read_table
 from eigenvox.tables.trials import Trials
 
 SHOWN = 10
@@ -33,9 +33,10 @@ def find_mistakes(trials: Trials, speakers: Speakers, scores: Array, threshold: 
 
 def add_audio(found: Figures, data: Path) -> None:
     """Say where to hear the worst trials. `data` holds enroll/ and test/."""
-    worst, utterances_of = [trial for key in WORST for trial in found[key]], read_groups(data / "enroll/spk2utt")
+    spk2utt = data / "enroll/spk2utt"  # Stage 0 writes one, and a user's directory needs none.
+    utterances_of = read_groups(spk2utt) if spk2utt.exists() else invert(read_table(data / "enroll/utt2spk"))
     enrolled, tests = _audio(data / "enroll"), _audio(data / "test")
-    for trial in worst:
+    for trial in (trial for key in WORST for trial in found[key]):
         trial["model_audio"] = [enrolled[key] for key in utterances_of.get(trial["model"], ()) if key in enrolled]
         trial["test_audio"] = tests.get(trial["test"], "")
 
