@@ -193,6 +193,7 @@ def test_an_adapted_model_takes_the_old_enrolments_and_the_recipe_agrees_with_it
     assert Verifier(tmp_path / "same").manifest == adapted.manifest
     scored = default.at(tmp_path / "scored")
     scored.run("--model", tmp_path / "model")
+    assert "holds no scores of" in refusal("steps/recalibrate_model.py", verifier.directory, scored.exp, tmp_path / "x")
     enrolment, test, score = trial(scored, scored.scores().argmax())
     assert adapted.verify(verifier.enroll(enrolment), test).score == pytest.approx(score, abs=0.02)
     if 0.01 < accepted(impostors) < 0.02:
