@@ -98,7 +98,7 @@ def test_embeddings_fuse_with_ivectors_and_missing_ones_are_named(planted):
 def test_a_kinds_defaults_win_over_an_extended_conf_but_not_over_the_users_own(tmp_path):
     (conf := tmp_path / "x.conf").write_text(". conf/default.conf\nsystem x method=embeddings\n")
     systems = configure(["--config", str(conf)])[0].systems
-    assert (systems["x"].score_norm, systems["x"].scorer) == ("none", "auto") and systems["mel"].score_norm != "none"
+    assert (systems["x"].score_norm, systems["x"].scorer) == ("none", "auto") and systems["linear"].score_norm != "none"
     conf.write_text(conf.read_text() + "score_norm=s\n")
     assert configure(["--config", str(conf)])[0].systems["x"].score_norm == "s"
 
