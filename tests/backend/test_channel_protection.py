@@ -152,6 +152,17 @@ def test_the_system_that_a_channel_spares_takes_over(calibration, monkeypatch):
     assert errors(calibration, clean[:4])[1] < 0.8 * errors(fitted(), clean[:4])[1]
 
 
+def test_a_channel_that_spares_one_system_raises_less_doubt_than_one_that_spares_none(calibration, monkeypatch):
+    def novelty(model, *of_systems):
+        evidence = np.zeros((1, 2, len(Evidence)))
+        evidence[0, :, Evidence.NOVELTY] = of_systems
+        return model.inputs(np.zeros((1, 2)), np.array([-1.0]), evidence).signs[0, 0]
+
+    assert novelty(calibration, 0.5, 0.5) < novelty(calibration, 3.5, 0.5) < novelty(calibration, 1, 1)
+    monkeypatch.setattr(channel_calibration, "SIGN_FADING", 0)
+    assert novelty(unfaded := fitted(), 3.5, 0.5) == pytest.approx(novelty(unfaded, 2, 2))
+
+
 def test_the_voice_scores_keep_out_strangers_through_a_channel_that_leaves_no_sign():
     def unseen(scores, amounts, evidence, is_target, conditions):
         """It raises the plain and the compensated scores alone."""

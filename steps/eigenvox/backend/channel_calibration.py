@@ -13,7 +13,8 @@ logarithm of the trust are linear in three signs, which each recording gives alo
 - how much of the two vectors lies among the training voices;
 - the amount of speech.
 
-A system loses weight as the audio grows novel to it, so on a telephone line a narrowband system takes over.
+A system loses weight as the audio grows novel to it, so on a telephone line a narrowband system takes over. Its
+signs lose weight too, but more slowly, since a system that is not heard still warns of a channel.
 """
 
 from dataclasses import dataclass, replace
@@ -34,11 +35,11 @@ class Condition(IntEnum):
 
 
 # Each condition's share of the loss. A larger one for shared channels lets in fewer strangers, and fewer true speakers.
-CONDITION_SHARES = {Condition.CLEAN: 0.65, Condition.TEST_ONLY: 0.05, Condition.SHARED: 0.3}
-TRAINING_PRIOR = 0.02  # It is near that of `verify`, since the highest impostors decide what is safe.
+CONDITION_SHARES = {Condition.CLEAN: 0.6, Condition.TEST_ONLY: 0.05, Condition.SHARED: 0.35}
+TRAINING_PRIOR = 0.01  # It is that of `verify`, since the highest impostors decide what is safe.
 TOWARD_EQUAL = 3e-3  # The systems err together, so a few speakers' trials cannot tell their weights apart.
 FADING = 6  # A system's weight falls as this power of its novelty. A fit would choose less, and rank worse on one line.
-NO_DOUBT = 1e6  # a log ratio that any other lies far below
+SIGN_FADING = 3  # The same for its weight in the signs.
 USUAL_RANGE = (0.005, 0.995)  # Of these quantiles of a sign. Nothing is known beyond them.
 
 
@@ -54,6 +55,7 @@ class Terms(NamedTuple):
     scores: Array  # (2, trials)
     trusts: Array
     opinions: Array
+    says: Array  # each opinion's share in the result
     odds: Array  # (trials,)
 
 
@@ -68,6 +70,7 @@ class ChannelCalibration(Ratios):
     sign_ranges: Array  # (3, signs): the least, the usual and the greatest
     most_familiar_novelty: float  # of clean trials; it changes only the advice
     fading: float
+    sign_fading: float = 0
     system_weights: Array  # as logarithms
     plain_share: Array  # of the first opinion's score
     allowance: Array  # (2, 4): for each opinion, of each sign and a constant
@@ -78,27 +81,25 @@ class ChannelCalibration(Ratios):
         return self.terms(self.inputs(scores, amounts, evidence)).odds
 
     def is_unfamiliar(self, amounts: Array, evidence: Array) -> Array:
-        return _signs(amounts, evidence)[:, 0] > self.most_familiar_novelty
+        return _signs(amounts, evidence, self.sign_fading)[:, 0] > self.most_familiar_novelty
 
     def inputs(self, scores: Array, amounts: Array, evidence: Array) -> Inputs:
         least, usual, greatest = self.sign_ranges
-        signs = np.nan_to_num(np.clip(_signs(amounts, evidence), least, greatest) - usual)
+        signs = np.nan_to_num(np.clip(_signs(amounts, evidence, self.sign_fading), least, greatest) - usual)
         standard = (_scores(scores, evidence, self.has_voices) - self.centres) / self.scales
         return Inputs(standard, evidence[:, :, Evidence.NOVELTY] / 4, np.c_[signs, np.ones(len(signs))])
 
     def terms(self, inputs: Inputs) -> Terms:
-        weights = np.exp((self.system_weights - self.fading * inputs.log_novelties).clip(-300, 300))
-        weights /= np.einsum("ts->t", weights)[:, None]
+        weights = _shares(self.system_weights - self.fading * inputs.log_novelties)
         plain, compensated, voice = inputs.scores
         by_system = np.array([compensated + self.plain_share * (plain - compensated), voice])
-        scores, trusts = (
-            np.einsum("ts,ots->ot", weights, by_system),
-            np.exp((self.trust @ inputs.signs.T).clip(-50, 50)),
-        )
+        scores = np.einsum("ts,ots->ot", weights, by_system)
+        trusts = np.exp((self.trust @ inputs.signs.T).clip(-50, 50))
         opinions = trusts * (scores - self.allowance @ inputs.signs.T)
-        if not self.has_voices.any():  # The second opinion would only repeat the first.
-            opinions[1] = NO_DOUBT
-        return Terms(weights, by_system, scores, trusts, opinions, -np.logaddexp(*-opinions))
+        # Where no system has voice scores, the second opinion would only repeat the first.
+        doubts = np.where([[True], [self.has_voices.any()]], -opinions, -np.inf)
+        odds = -np.logaddexp(*doubts)
+        return Terms(weights, by_system, scores, trusts, opinions, np.exp(odds + doubts), odds)
 
 
 def train_channel_calibration(
@@ -114,7 +115,7 @@ def train_channel_calibration(
     for condition, rows in groups.items():
         labels[rows], shares[rows] = balanced(is_target[rows], CONDITION_SHARES[condition])
 
-    clean, signs = groups[Condition.CLEAN], _signs(amounts, evidence)
+    clean, signs = groups[Condition.CLEAN], _signs(amounts, evidence, SIGN_FADING)
     has_voices = np.count_nonzero(evidence[:, :, Evidence.VOICE], axis=0) > 0
     impostors = _scores(scores, evidence, has_voices)[:, clean & ~is_target]
     least, greatest = np.quantile(signs, USUAL_RANGE, axis=0)
@@ -126,6 +127,7 @@ def train_channel_calibration(
         sign_ranges=np.array([least, signs[clean].mean(axis=0), greatest]),
         most_familiar_novelty=float(np.quantile(signs[clean, 0], USUAL_RANGE[1])),
         fading=FADING,
+        sign_fading=SIGN_FADING,
         system_weights=np.zeros(len(has_voices)),
         plain_share=np.array([0.5]),
         allowance=np.array([[0.0, 0, 0, 2], [0, 0, 0, 0]]),
@@ -145,8 +147,8 @@ def _fit(start: ChannelCalibration, inputs: Inputs, labels: Array, shares: Array
         "system_weights": [free] * len(start.system_weights),
         "plain_share": [(0, 1)],
         # Novelty never lowers an allowance or raises the trust, and a voice that is known never lowers the trust.
-        "allowance": [positive, free, free, free] * 2,
-        # The second opinion is for channels that the signs miss, so its trust must not rest on them.
+        # The second opinion is for channels that pass for a voice, so nothing in it rests on the voice share.
+        "allowance": [positive, free, free, free, positive, none, free, free],
         "trust": [negative, positive, free, free, none, none, none, free],
     }
     as_target = shares * labels / (1 - TRAINING_PRIOR) / 2
@@ -158,12 +160,12 @@ def _fit(start: ChannelCalibration, inputs: Inputs, labels: Array, shares: Array
 
     def loss(values: Array) -> tuple[float, Array]:
         model = unpacked(values)
-        weights, by_system, scores, trusts, opinions, odds = model.terms(inputs)
+        weights, by_system, scores, trusts, opinions, says, odds = model.terms(inputs)
         ratios = floored(odds)
         logits = ratios + np.log(TRAINING_PRIOR / (1 - TRAINING_PRIOR))
         softplus = np.logaddexp(0, logits)
         by_odds = (-as_either * np.expm1(-softplus) - as_target) * (1 - UNRECOGNISABLE * np.exp(-ratios))
-        by_opinion = by_odds * np.exp(odds - opinions)
+        by_opinion = by_odds * says
         by_score = by_opinion * trusts
         gradient = [
             np.einsum("ot,ots->s", by_score, weights * (by_system - scores[:, :, None]))
@@ -185,6 +187,13 @@ def _scores(scores: Array, evidence: Array, has_voices: Array) -> Array:
     return np.array([scores, *others], np.float64)
 
 
-def _signs(amounts: Array, evidence: Array) -> Array:
-    log_energies, voice_share = evidence[:, :, [Evidence.NOVELTY, Evidence.VOICE_SHARE]].mean(axis=1).T
-    return np.c_[np.exp(log_energies / 4), voice_share, amounts]
+def _signs(amounts: Array, evidence: Array, fading: float) -> Array:
+    log_novelties = evidence[:, :, Evidence.NOVELTY].astype(np.float64) / 4
+    weights = _shares(-fading * log_novelties)
+    log_novelty, voice_share = np.einsum("ts,kts->kt", weights, [log_novelties, evidence[:, :, Evidence.VOICE_SHARE]])
+    return np.c_[np.exp(log_novelty), voice_share, amounts]
+
+
+def _shares(log_weights: Array) -> Array:
+    weights = np.exp(log_weights.clip(-300, 300))
+    return weights / np.einsum("ts->t", weights)[:, None]

@@ -101,9 +101,6 @@ class ChannelSpace:
     def _basis(self) -> Array:
         return self.basis.astype(np.float32)
 
-    def _centred(self, vectors: Array) -> Array:
-        return length_normalise(vectors - self.centre)
-
     def _compensate(self, vectors: Array) -> tuple[Array, Array]:
         rest = vectors - self.centre
         whole, offsets = _lengths(rest), rest @ self._channels.T
