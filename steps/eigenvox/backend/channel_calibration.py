@@ -97,7 +97,7 @@ class ChannelCalibration(Ratios):
         trusts = np.exp((self.trust @ inputs.signs.T).clip(-50, 50))
         opinions = trusts * (scores - self.allowance @ inputs.signs.T)
         # Where no system has voice scores, the second opinion would only repeat the first.
-        doubts = np.where([[True], [self.has_voices.any()]], -opinions, -np.inf)
+        doubts = np.where(np.vstack([True, self.has_voices.any()]), -opinions, -np.inf)
         odds = -np.logaddexp(*doubts)
         return Terms(weights, by_system, scores, trusts, opinions, np.exp(odds + doubts), odds)
 
