@@ -195,7 +195,7 @@ def ratio(calibration, scores, signs, agreement=0):
 
 @given(SCORES, SCORES, SIGNS, st.floats(0, 5))
 def test_a_closer_match_never_gets_a_lower_ratio(calibration, scores, gains, signs, agreement):
-    at_site = train_site_calibration(calibration, np.linspace(-9, 3, 50), 6, THRESHOLD)
+    at_site = train_site_calibration(calibration, np.random.default_rng(0).normal(0, 2, (2, 50)), 6, THRESHOLD)
     for kind in (calibration, at_site):
         assert ratio(kind, scores + np.abs(gains), signs, agreement) >= ratio(kind, scores, signs) - 1e-9
 
@@ -294,16 +294,28 @@ def test_a_few_unrecognisable_speakers_do_not_flatten_the_ratios(calibration):
 
 @pytest.mark.parametrize(("middle", "least", "most"), [(4, -9, -5), (-1.8, 0, 0), (-9, 5, 8)])
 def test_a_site_moves_the_ratios_only_as_far_as_its_impostors_ask(calibration, middle, least, most):
-    impostors = np.random.default_rng(0).normal(middle, 2, 20_000)
+    impostors = np.random.default_rng(0).normal(middle, 2, (1, 20_000))
     at_site = train_site_calibration(calibration, impostors, 10, THRESHOLD)
-    assert least <= at_site.shift <= most and np.mean(impostors + at_site.shift > THRESHOLD) < 0.005
+    assert least <= at_site.shift[0] <= most and np.mean(impostors + at_site.shift > THRESHOLD) < 0.005
     assert 0.002 < np.mean(impostors + at_site.shift > at_site.threshold_for(0.02)) < 0.02
+
+
+@pytest.mark.parametrize("correlation", [0, 0.7])
+def test_a_site_spends_its_false_accepts_on_both_opinions_and_predicts_them(calibration, correlation):
+    """One opinion is far too generous there, and the other far too cautious."""
+    lots, covariance = np.random.default_rng(0), np.array([[9, 3 * correlation], [3 * correlation, 1]])
+    known, fresh = lots.multivariate_normal([3, -4], covariance, (2, 100_000)).transpose(0, 2, 1)
+    at_site = train_site_calibration(calibration, known, 1000, THRESHOLD)
+    passed = fresh + at_site.shift[:, None] > THRESHOLD
+    assert passed.all(axis=0).mean() == pytest.approx(0.01, rel=0.15)
+    assert passed[0].mean() == pytest.approx(passed[1].mean(), rel=0.15)
+    assert np.mean(at_site.moved(fresh) > THRESHOLD) == pytest.approx(at_site.rate_at(THRESHOLD), rel=0.2)
 
 
 def test_a_smaller_team_and_not_a_few_wrong_labels_makes_a_site_more_cautious(calibration):
     impostors = np.random.default_rng(0).normal(4, 2, 2000)
     shifts = [
-        train_site_calibration(calibration, ratios, people, THRESHOLD).shift
+        train_site_calibration(calibration, ratios[None], people, THRESHOLD).shift[0]
         for ratios, people in ((impostors, 30), (np.r_[impostors, [30] * 30], 30), (impostors, 6))
     ]
     assert shifts[1] == pytest.approx(shifts[0], abs=0.5) and shifts[2] < shifts[0] - 1

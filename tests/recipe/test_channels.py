@@ -132,7 +132,6 @@ def site_folder(default, directory, channel, part="train", people=None):
 
 
 @pytest.mark.filterwarnings("ignore::eigenvox.EigenvoxWarning")
-@pytest.mark.xfail(reason="a known fault: adaptation is too cautious, as docs/accuracy.md says")
 def test_adapting_to_the_enrolled_people_lowers_their_misses(verifier, default, tmp_path):
     site = site_folder(default, tmp_path / "site", "room", "enroll")
     (leftover := tmp_path / ".model.0123456789ab.partial").mkdir()
@@ -196,8 +195,6 @@ def test_an_adapted_model_takes_the_old_enrolments_and_the_recipe_agrees_with_it
     assert "holds no scores of" in refusal("steps/recalibrate_model.py", verifier.directory, scored.exp, tmp_path / "x")
     enrolment, test, score = trial(scored, scored.scores().argmax())
     assert adapted.verify(verifier.enroll(enrolment), test).score == pytest.approx(score, abs=0.02)
-    if 0.01 < accepted(impostors) < 0.02:
-        pytest.xfail("a known fault: adapted without labels, it lets in over 1% in this room")
     assert accepted(impostors) <= 0.01
 
 

@@ -7,6 +7,7 @@ ratio is s + offset + q (slope * mean score + shift). A score from two seconds m
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import ClassVar, Self
 
 import numpy as np
@@ -44,6 +45,10 @@ class Ratios(ABC):
     @abstractmethod
     def odds(self, scores: Array, amounts: Array, evidence: Array) -> Array:
         """The log ratios before recalibration and the floor. An amount that is not known is NaN."""
+
+    def opinions(self, scores: Array, amounts: Array, evidence: Array) -> Array:
+        """(opinions, trials): the log ratios of which `odds` are the most doubtful."""
+        return self.odds(scores, amounts, evidence)[None]
 
     def is_unfamiliar(self, amounts: Array, evidence: Array) -> Array:
         """Whether the recordings of each trial are unfamiliar enough to make the ratio much more cautious."""
@@ -126,6 +131,11 @@ def has_speech(scores: Array) -> Array:
 
 def floored(odds: Array, unrecognisable: float = UNRECOGNISABLE) -> Array:
     return np.logaddexp(odds + np.log1p(-unrecognisable), np.log(unrecognisable))
+
+
+def most_doubtful(opinions: Array) -> Array:
+    """A smooth minimum of log ratios: the reciprocals of the ratios add up."""
+    return -reduce(np.logaddexp, -opinions)
 
 
 def completed(scores: Array, amounts: Array | None, evidence: Array | None) -> tuple[Array, Array, Array]:

@@ -24,7 +24,15 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from eigenvox.arrays import Array
-from eigenvox.backend.calibration import UNRECOGNISABLE, Ratios, balanced, floored, has_speech, require_systems
+from eigenvox.backend.calibration import (
+    UNRECOGNISABLE,
+    Ratios,
+    balanced,
+    floored,
+    has_speech,
+    most_doubtful,
+    require_systems,
+)
 from eigenvox.backend.channel_space import Evidence
 
 
@@ -51,12 +59,10 @@ class Inputs(NamedTuple):
 
 class Terms(NamedTuple):
     weights: Array  # (trials, systems)
-    by_system: Array  # (2, trials, systems): the score that each opinion reads
-    scores: Array  # (2, trials)
+    by_system: Array  # (opinions, trials, systems): the score that each opinion reads
+    scores: Array  # (opinions, trials)
     trusts: Array
     opinions: Array
-    says: Array  # each opinion's share in the result
-    odds: Array  # (trials,)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,12 +79,15 @@ class ChannelCalibration(Ratios):
     sign_fading: float = 0
     system_weights: Array  # as logarithms
     plain_share: Array  # of the first opinion's score
-    allowance: Array  # (2, 4): for each opinion, of each sign and a constant
+    allowance: Array  # (opinions, 4): of each sign and a constant
     trust: Array
 
     def odds(self, scores: Array, amounts: Array, evidence: Array) -> Array:
+        return most_doubtful(self.opinions(scores, amounts, evidence))
+
+    def opinions(self, scores: Array, amounts: Array, evidence: Array) -> Array:
         require_systems(scores, len(self.has_voices))
-        return self.terms(self.inputs(scores, amounts, evidence)).odds
+        return self.terms(self.inputs(scores, amounts, evidence)).opinions
 
     def is_unfamiliar(self, amounts: Array, evidence: Array) -> Array:
         return _signs(amounts, evidence, self.sign_fading)[:, 0] > self.most_familiar_novelty
@@ -92,14 +101,11 @@ class ChannelCalibration(Ratios):
     def terms(self, inputs: Inputs) -> Terms:
         weights = _shares(self.system_weights - self.fading * inputs.log_novelties)
         plain, compensated, voice = inputs.scores
-        by_system = np.array([compensated + self.plain_share * (plain - compensated), voice])
+        count = 2 if self.has_voices.any() else 1  # With no voice scores, the second opinion would repeat the first.
+        by_system = np.array([compensated + self.plain_share * (plain - compensated), voice][:count])
         scores = np.einsum("ts,ots->ot", weights, by_system)
-        trusts = np.exp((self.trust @ inputs.signs.T).clip(-50, 50))
-        opinions = trusts * (scores - self.allowance @ inputs.signs.T)
-        # Where no system has voice scores, the second opinion would only repeat the first.
-        doubts = np.where(np.vstack([True, self.has_voices.any()]), -opinions, -np.inf)
-        odds = -np.logaddexp(*doubts)
-        return Terms(weights, by_system, scores, trusts, opinions, np.exp(odds + doubts), odds)
+        trusts = np.exp((self.trust[:count] @ inputs.signs.T).clip(-50, 50))
+        return Terms(weights, by_system, scores, trusts, trusts * (scores - self.allowance[:count] @ inputs.signs.T))
 
 
 def train_channel_calibration(
@@ -130,8 +136,8 @@ def train_channel_calibration(
         sign_fading=SIGN_FADING,
         system_weights=np.zeros(len(has_voices)),
         plain_share=np.array([0.5]),
-        allowance=np.array([[0.0, 0, 0, 2], [0, 0, 0, 0]]),
-        trust=np.array([[0.0, 0, 0, 1], [0, 0, 0, 0.5]]),
+        allowance=np.array([[0.0, 0, 0, 2], [0, 0, 0, 0]])[: 1 + has_voices.any()],
+        trust=np.array([[0.0, 0, 0, 1], [0, 0, 0, 0.5]])[: 1 + has_voices.any()],
     )
     fitted = _fit(start, start.inputs(scores, amounts, evidence), labels, shares)
     ratios = fitted(scores, amounts, evidence)
@@ -146,10 +152,10 @@ def _fit(start: ChannelCalibration, inputs: Inputs, labels: Array, shares: Array
     bounds: dict[str, list[tuple[int | None, int | None]]] = {
         "system_weights": [free] * len(start.system_weights),
         "plain_share": [(0, 1)],
-        # Novelty never lowers an allowance or raises the trust, and a voice that is known never lowers the trust.
-        # The second opinion is for channels that pass for a voice, so nothing in it rests on the voice share.
-        "allowance": [positive, free, free, free, positive, none, free, free],
-        "trust": [negative, positive, free, free, none, none, none, free],
+        # Novelty never lowers an allowance or raises the trust, and more speech never lowers the trust. A channel can
+        # pass for a voice, so the voice share moves only the first opinion's allowance.
+        "allowance": [positive, free, free, free, positive, none, free, free][: start.allowance.size],
+        "trust": [negative, none, positive, free, none, none, none, free][: start.trust.size],
     }
     as_target = shares * labels / (1 - TRAINING_PRIOR) / 2
     as_either = as_target + shares * (1 - labels) / TRAINING_PRIOR / 2
@@ -160,12 +166,12 @@ def _fit(start: ChannelCalibration, inputs: Inputs, labels: Array, shares: Array
 
     def loss(values: Array) -> tuple[float, Array]:
         model = unpacked(values)
-        weights, by_system, scores, trusts, opinions, says, odds = model.terms(inputs)
-        ratios = floored(odds)
+        weights, by_system, scores, trusts, opinions = model.terms(inputs)
+        ratios = floored(odds := most_doubtful(opinions))
         logits = ratios + np.log(TRAINING_PRIOR / (1 - TRAINING_PRIOR))
         softplus = np.logaddexp(0, logits)
         by_odds = (-as_either * np.expm1(-softplus) - as_target) * (1 - UNRECOGNISABLE * np.exp(-ratios))
-        by_opinion = by_odds * says
+        by_opinion = by_odds * np.exp(odds - opinions)
         by_score = by_opinion * trusts
         gradient = [
             np.einsum("ot,ots->s", by_score, weights * (by_system - scores[:, :, None]))

@@ -10,12 +10,12 @@ from typing import ClassVar
 import numpy as np
 
 from eigenvox.arrays import Array
-from eigenvox.backend.calibration import KEPT_RANKS, Ratios, floored
+from eigenvox.backend.calibration import Ratios, floored, most_doubtful
 
-# The ratios move only if the false accepts to expect at the default threshold lie outside this range.
+# The false accepts to expect at the default threshold. The first opinion moves only if it lies outside this range.
 FEWEST_FALSE_ACCEPTS, MOST_FALSE_ACCEPTS = 0.003, 0.01
 SPREAD_QUANTILE = 0.9  # The spread is that of the upper side, but leaves out any true speakers with a wrong label.
-NOMINAL_TRIALS = 100_000  # The fitted distribution is kept as if it were this many impostors.
+DRAWN_IMPOSTORS = 100_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,38 +23,43 @@ class SiteCalibration(Ratios):
     kind: ClassVar[str] = "calibration for a site"
 
     trained: Ratios
-    shift: float
+    shift: Array  # of each opinion
 
     @property
     def is_protected(self) -> bool:
         return self.trained.is_protected
 
     def odds(self, scores: Array, amounts: Array, evidence: Array) -> Array:
-        return self.trained.slope * self.trained.odds(scores, amounts, evidence) + self.trained.offset + self.shift
+        return self.moved(self.trained.opinions(scores, amounts, evidence))
+
+    def moved(self, opinions: Array) -> Array:
+        """The site's log ratios, with no floor, from the trained calibration's opinions."""
+        slope, offset = self.trained.slope, self.trained.offset
+        return slope * most_doubtful(opinions + np.reshape(self.shift, (-1, 1)) / slope) + offset
 
     def is_unfamiliar(self, amounts: Array, evidence: Array) -> Array:
         return self.trained.is_unfamiliar(amounts, evidence)
 
 
 def train_site_calibration(trained: Ratios, impostors: Array, people: int, threshold: float) -> SiteCalibration:
-    """`impostors` are the trained calibration's log ratios, with no floor, on trials between this many people.
+    """`impostors` are the trained calibration's opinions on trials between this many people, a row for each opinion.
 
-    Student's distribution allows for how few they are.
+    Each opinion is nearly normal, though their combination is not. Student's distribution allows for how few the
+    people are. A second opinion guards against a channel that is not known, so at a known site it may always relax.
     """
-    from scipy.special import ndtri, stdtrit
+    from scipy.special import ndtri
 
-    middle, upper = np.quantile(impostors, [0.5, SPREAD_QUANTILE])
+    middle, upper = np.quantile(impostors, [0.5, SPREAD_QUANTILE], axis=1, keepdims=True)
+    spread, lots = (upper - middle) / ndtri(SPREAD_QUANTILE), np.random.default_rng(0)
+    correlations = np.atleast_2d(np.corrcoef(impostors))
+    deviations = lots.multivariate_normal(np.zeros(len(impostors)), correlations, DRAWN_IMPOSTORS).T
+    deviations /= np.sqrt(lots.chisquare(people - 1, DRAWN_IMPOSTORS) / (people - 1))
 
-    def reached_by(share: Array) -> Array:
-        return middle - (upper - middle) / ndtri(SPREAD_QUANTILE) * stdtrit(people - 1, share)
+    def shift_for(rate: float, reached: Array) -> Array:
+        return threshold - trained.offset - trained.slope * (middle + spread * np.quantile(reached, 1 - rate))[:, 0]
 
-    shift = float(threshold - np.clip(threshold, *reached_by(np.array([MOST_FALSE_ACCEPTS, FEWEST_FALSE_ACCEPTS]))))
-    ranks = np.unique(np.geomspace(1, NOMINAL_TRIALS, KEPT_RANKS).round().astype(int) - 1)
-    return SiteCalibration(
-        trained=trained,
-        shift=shift,
-        unrecognisable=trained.unrecognisable,
-        half_worth_seconds=trained.half_worth_seconds,
-        impostor_ranks=ranks,
-        impostor_ratios=floored(reached_by((ranks + 0.5) / NOMINAL_TRIALS) + shift, trained.unrecognisable),
-    )
+    shift = shift_for(MOST_FALSE_ACCEPTS, deviations.min(axis=0))
+    shift[0] = np.clip(0, shift_for(FEWEST_FALSE_ACCEPTS, deviations[0])[0], shift[0])
+    floor, half_worth = trained.unrecognisable, trained.half_worth_seconds
+    moved = SiteCalibration(trained=trained, shift=shift, unrecognisable=floor, half_worth_seconds=half_worth)
+    return moved.with_impostors([floored(moved.moved(middle + spread * deviations), floor)])

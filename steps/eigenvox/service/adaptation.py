@@ -106,7 +106,7 @@ def adapt(model: TrainedModel, directory: Path, audio: Iterable[tuple[str, Sampl
     with new_model(directory) as fresh:
         _write(model, sites, changes, calibration, fresh)
     said = [text for name, text in CHANGES.items() if any(name in changed for changed in changes)]
-    said += [f"The site's impostors move every log ratio by {calibration.shift:+.2f}."] if calibration else []
+    said += ["The log ratios are moved to suit the site's impostors."] if calibration else []
     return Adapted(len(names), count, said, warnings, expected)
 
 
@@ -221,9 +221,9 @@ def _calibrate(
         for tried in combinations(range(GROUPS), 2)
         for trials in _trials(model, trained, gender, people, tried, changes)
     ]
-    impostors, targets = (np.concatenate(side) for side in zip(*found, strict=True))
+    impostors, targets = (np.hstack(side) for side in zip(*found, strict=True))
     calibration = train_site_calibration(trained, impostors, len(sites[model.genders[0]]), DEFAULT_THRESHOLD)
-    ratios = floored(targets + calibration.shift, calibration.unrecognisable)
+    ratios = floored(calibration.moved(targets), calibration.unrecognisable)
     if len(ratios) and np.mean(ratios < DEFAULT_THRESHOLD) > MOST_MISSES:
         raise EigenvoxError(
             "no model is written, because it would reject nearly every true speaker here. Check that each folder holds "
@@ -242,17 +242,19 @@ def _calibrate(
 def _trials(
     model: TrainedModel, trained: Ratios, gender: str, people: People, tried: tuple[int, int], changes: list[list[str]]
 ) -> Iterator[tuple[Array, Array]]:
-    """The log ratios of impostors and of true speakers, for two groups of people under a model of the other two."""
+    """The opinions on impostors and on true speakers, for two groups of people under a model of the other two."""
     others = [takes for number, takes in enumerate(people) if number % GROUPS not in tried]
     systems = [_at_site(system, n, others, changes[n]) for n, system in enumerate(model.systems(gender))]
-    fold = model.with_parts(gender, systems, replace(trained, unrecognisable=1e-300))
+    fold = model.with_systems(gender, systems)
     for enrolled, tested in (tried, tried[::-1]):
         # A person's last recording is their test, and the others their enrolment.
         members = [[take.whole for take in takes] for takes in people[enrolled::GROUPS]]
         models = fold.enroll([fold.pool(wholes[:-1] or wholes, gender) for wholes in members], gender)
         strangers = [take.whole for takes in people[tested::GROUPS] for take in takes]
-        scores = fold.judge(models, [wholes[-1] for wholes in members] + strangers, gender).scores
-        yield scores[:, len(members) :].ravel(), scores.diagonal()[[len(wholes) > 1 for wholes in members]]
+        tests = [wholes[-1] for wholes in members] + strangers
+        opinions = trained.opinions(*fold.compare(models, tests, gender)[:3]).reshape(-1, len(members), len(tests))
+        repeats = np.flatnonzero([len(wholes) > 1 for wholes in members])
+        yield opinions[:, :, len(members) :].reshape(len(opinions), -1), opinions[:, repeats, repeats]
 
 
 def _write(

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from eigenvox.arrays import Array, Samples
-from eigenvox.backend.calibration import Ratios, speech_amount
+from eigenvox.backend.calibration import HALF_WORTH_SECONDS, speech_amount
 from eigenvox.backend.channel_space import Witness
 from eigenvox.backend.scoring import REJECT_SCORE, Scorer, apart_from_rejection
 from eigenvox.errors import EigenvoxError
@@ -43,6 +43,15 @@ class Enrolled(NamedTuple):
     vectors: Array  # the systems' model vectors, end to end
     speech_seconds: Array
     sketches: Array  # their scores on each cohort and their places in each channel space, which are slow to compute
+
+
+class Compared(NamedTuple):
+    """What the calibration reads, with a row for each model's trial with each test."""
+
+    scores: Array
+    amounts: Array
+    evidence: Array
+    is_unexplained: Array  # For a model with no channel protection: the sides agree in something other than a voice.
 
 
 class Judged(NamedTuple):
@@ -108,9 +117,9 @@ class TrainedModel:
         if (self.directory / MANIFEST).read_bytes() != self._opened:
             raise EigenvoxError(f"{self.directory} was replaced while it was being opened: open it again")
 
-    def with_parts(self, gender: str, systems: list[System], calibration: Ratios) -> "TrainedModel":
+    def with_systems(self, gender: str, systems: list[System]) -> "TrainedModel":
         changed = copy(self)
-        changed._systems, changed.calibration = {gender: systems}, calibration
+        changed._systems = {gender: systems}
         return changed
 
     def prepare(self, samples_at: Callable[[int], Samples], gender: str) -> list[Samples]:
@@ -181,7 +190,13 @@ class TrainedModel:
         return judged
 
     def _judge(self, enrolled: Enrolled, recordings: Sequence[Recording], gender: str) -> Judged:
-        """With a trial's figures in one row each."""
+        scores, amounts, evidence, unexplained = self.compare(enrolled, recordings, gender)
+        if not (calibration := self.calibration):
+            return Judged(scores[:, 0], np.zeros(len(scores), bool))
+        is_unfamiliar = calibration.is_unfamiliar(amounts, evidence) if calibration.is_protected else unexplained
+        return Judged(calibration(scores, amounts, evidence), is_unfamiliar)
+
+    def compare(self, enrolled: Enrolled, recordings: Sequence[Recording], gender: str) -> Compared:
         rows, columns = np.indices((len(enrolled.vectors), len(recordings))).reshape(2, -1)
         by_system, witnessed, unexplained = [], [], np.ones(len(rows), bool)
         rest, _, sketches = enrolled
@@ -197,15 +212,11 @@ class TrainedModel:
                 witnessed.append(Witness(space, system.backend, models, sketch)(tests, rows, columns))
             elif cohort and system.cohort_is_symmetric and not number:
                 unexplained = (cohort.explained(on_cohort, tests) < LEAST_EXPLAINED * (models @ tests.T)).ravel()
-        scores = apart_from_rejection(np.column_stack(by_system))
-        if not (calibration := self.calibration):
-            return Judged(scores[:, 0], np.zeros(len(rows), bool))
+        half_worth = self.calibration.half_worth_seconds if self.calibration else HALF_WORTH_SECONDS
         seconds = enrolled.speech_seconds[rows], np.array([test.speech_seconds for test in recordings])[columns]
-        amounts = np.add(*(speech_amount(side, calibration.half_worth_seconds) for side in seconds))
-        if not calibration.is_protected:
-            return Judged(calibration(scores, amounts), unexplained)
-        evidence = np.stack(witnessed, axis=1)
-        return Judged(calibration(scores, amounts, evidence), calibration.is_unfamiliar(amounts, evidence))
+        amounts = np.add(*(speech_amount(side, half_worth) for side in seconds))
+        evidence = np.stack(witnessed, axis=1) if witnessed else np.empty((len(rows), 0))
+        return Compared(apart_from_rejection(np.column_stack(by_system)), amounts, evidence, unexplained)
 
 
 def _fingerprint(samples: Samples) -> int:
