@@ -12,7 +12,7 @@ from typing import Annotated
 
 from eigenvox.errors import EigenvoxError
 from eigenvox.evaluation.decisions import CLEAN
-from eigenvox.options import Range, labelled
+from eigenvox.options import labelled
 from eigenvox.recipe.planning.corpus import Corpus
 from eigenvox.recipe.step import stamps
 from eigenvox.recipe.step.ownership import retire_model
@@ -20,7 +20,7 @@ from eigenvox.recipe.step.reproduction import why_not_reproduced
 from eigenvox.recipe.step.task import Task, run_step, table_in
 from eigenvox.recipe.step.workspace import Workspace
 from eigenvox.service.trained import TrainedModel
-from eigenvox.settings import FINAL, JobSettings
+from eigenvox.settings import FINAL, AudioChannel, JobSettings
 from eigenvox.store.files import copy_file, digest, read_json, write_text
 from eigenvox.store.manifest import CALIBRATION, MODEL, SPEAKERS, VECTORS, Manifest, checksum
 from eigenvox.systems import KINDS
@@ -40,7 +40,7 @@ def main(
     part: Annotated[tuple[str, ...], "SYSTEM/GENDER/ROLE=DIRECTORY of a trained part; may repeat"] = (),
     calibration: Annotated[Path | None, "holds calibration.npz"] = None,
     extractor: Annotated[tuple[Path, ...], "the code of a system with method=extractor; may repeat"] = (),
-    channel: Annotated[int, "the audio channel, counted from 1, unless `segments` gives one", Range(0)] = 0,
+    channel: AudioChannel = 0,
     jobs: JobSettings,
 ) -> Task:
     parts, model, scores = labelled(part), exp / "model", exp / "scores" / FINAL

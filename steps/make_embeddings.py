@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Embeddings of a data directory's audio from a network or your own extractor, by extract_embeddings.py in parallel.
+"""Embeddings of a data directory's audio from a network or your own extractor.
 
 It writes embeddings.scp, and utt2num_frames with each utterance's speech frames.
 
@@ -16,15 +16,18 @@ from typing import Annotated
 
 from eigenvox import sizes
 from eigenvox.errors import EigenvoxError
-from eigenvox.options import Range, flags
+from eigenvox.frontend.nonspeech import muted
 from eigenvox.recipe.planning.corpus import Part
 from eigenvox.recipe.step import loops
-from eigenvox.recipe.step.inputs import Utterances, only
+from eigenvox.recipe.step.inputs import AudioOptions, Nonspeech, Utterances, only
 from eigenvox.recipe.step.task import Task, run_step, table_in
 from eigenvox.recipe.step.workspace import Workspace
-from eigenvox.settings import FeatureSettings, JobSettings
+from eigenvox.settings import AudioChannel, FeatureSettings, JobSettings, SystemSettings
 from eigenvox.store.manifest import MODEL
-from eigenvox.tables.features import NONSPEECH
+from eigenvox.systems.extractor import ExtractorSystem
+from eigenvox.systems.network import NetworkSystem
+from eigenvox.tables.archives import write_arrays
+from eigenvox.tables.features import NONSPEECH, read_nonspeech
 from eigenvox.tables.text import write_table
 
 
@@ -32,31 +35,65 @@ def main(
     *paths: Annotated[Path, "[EXTRACTOR PROBE] DATA OUT"],
     network: Annotated[Path | None, "the output of import_network.py"] = None,
     utterances: Utterances = None,
-    channel: Annotated[int, "the audio channel, counted from 1, unless `segments` gives one", Range(0)] = 0,
-    nonspeech: Annotated[Path | None, "the output of make_nonspeech.py: stretches to skip"] = None,
+    channel: AudioChannel = 0,
+    nonspeech: Nonspeech = None,
     settings: FeatureSettings,
     jobs: JobSettings,
 ) -> Task:
     if len(paths) != (2 if network else 4):
         raise EigenvoxError("expected --network=NETWORK DATA OUT, or EXTRACTOR PROBE DATA OUT")
-    *extractor, data, out = paths
+    extractor, embedder = (None, network) if network else (paths[0], paths[1])
+    data, out = paths[-2:]
     part, options = Part(data), vars(settings) | {"channel": channel}
     skipped = nonspeech and table_in(nonspeech, NONSPEECH)
 
     def build(work: Workspace) -> None:
         wanted = only(part.seconds, utterances)
-        cost = (sizes.network if network else sizes.extraction)(sum(wanted.values()), part.longest_recording)
+        cost = sizes.embeddings(part.audio(wanted), by_network=bool(network))
         split = work.split(part.weights(key for key in part.by_recording if key in wanted), cost)
-        words = flags(options | {"write_num_frames": split.path("utt2num_frames")})
-        words += [f"--nonspeech={skipped}"] if skipped else []
-        words += [f"--network={network}"] if network else map(str, extractor)
-        loops.fill_table(work, split, "embeddings", ["extract_embeddings.py", *words, *split.audio(part)])
+        files = {
+            "part": embedder,
+            "extractor": extractor,
+            "nonspeech": skipped,
+            "write_num_frames": split.path("utt2num_frames"),
+        }
+        loops.fill_table(work, split, "embeddings", [job, options, files, *split.audio(part)])
         write_table(out / "utt2num_frames", split.merged("utt2num_frames"))
 
-    embedder = [network / MODEL] if network else [extractor[0], extractor[1] / MODEL]
-    reads = [*embedder, data / "wav.scp", utterances, skipped]
+    reads = [extractor, embedder / MODEL, data / "wav.scp", utterances, skipped]
     return Task(out, reads, ["embeddings.scp", "utt2num_frames"], options, build, jobs, [data / "segments"])
 
 
+def job(
+    wav_scp: Path,
+    embeddings: str,
+    *,
+    audio: AudioOptions,
+    part: Path,
+    extractor: Path | None = None,
+    write_num_frames: Path,
+    nonspeech: Path | None = None,
+    settings: FeatureSettings,
+) -> None:
+    """`part` is the directory of the extractor's probe, or without an extractor, of the network."""
+    front_end, rate = SystemSettings(**vars(settings)), settings.sample_rate
+    system = (
+        ExtractorSystem(front_end, {"probe": part}, [extractor])
+        if extractor
+        else NetworkSystem(front_end, {"network": part})
+    )
+    skipped, frames = read_nonspeech(nonspeech), {}
+    with write_arrays(embeddings) as write:
+        for key, utterance in audio.read(wav_scp, rate):
+            try:
+                embedding, seconds = system.hear(muted(utterance[:], rate, skipped.get(key)))
+            except EigenvoxError as error:
+                raise EigenvoxError(f"{key}: {error}") from None
+            frames[key] = round(1000 * seconds / settings.frame_shift)
+            if seconds:
+                write(key, embedding)
+        write_table(write_num_frames, frames)
+
+
 if __name__ == "__main__":
-    run_step(main)
+    run_step(main, job)

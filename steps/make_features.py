@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Features for a data directory, from its audio (compute_features.py) or its Kaldi MFCCs (prepare_features.py).
+"""Features for a data directory, from its audio (compute_features.py) or from its Kaldi MFCCs.
 
 It writes feats.scp (the speech frames, normalised), vad.scp (which frames those were), utt2num_frames and no_speech.
 When some recordings change, only their features are computed again.
@@ -7,20 +7,26 @@ When some recordings change, only their features are computed again.
 
 import bootstrap
 
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
+
+import numpy as np
 
 from eigenvox import sizes
 from eigenvox.errors import EigenvoxError, listing, unreadable
-from eigenvox.options import Range, flags
+from eigenvox.frontend.pipeline import Features, FrontEnd
+from eigenvox.options import Range
 from eigenvox.recipe.planning.corpus import SOURCE_TABLES, Part
 from eigenvox.recipe.step import stamps
-from eigenvox.recipe.step.inputs import DataDirectory, OutputDirectory, Utterances, only
+from eigenvox.recipe.step.inputs import AudioCache, DataDirectory, Nonspeech, OutputDirectory, Utterances, only
 from eigenvox.recipe.step.task import Task, run_step, table_in
 from eigenvox.recipe.step.workspace import Split, Workspace
-from eigenvox.settings import Bits, FeatureSettings, JobSettings
+from eigenvox.settings import AudioChannel, Bits, FeatureSettings, JobSettings
 from eigenvox.store.files import digest
-from eigenvox.tables.features import NONSPEECH
+from eigenvox.tables.alignments import read_alignments
+from eigenvox.tables.archives import open_table, read_arrays
+from eigenvox.tables.features import NONSPEECH, FeatureOutputs, write_features
 from eigenvox.tables.sources import file_states
 from eigenvox.tables.text import read_lines, read_table, write_table
 
@@ -35,11 +41,11 @@ def main(
     out: OutputDirectory,
     *,
     utterances: Utterances = None,
-    channel: Annotated[int, "the audio channel, counted from 1, unless `segments` gives one", Range(0)] = 0,
+    channel: AudioChannel = 0,
     max_seconds: Annotated[float, "keep only this much of each utterance's speech; 0 is all", Range(0)] = 0,
     bits: Bits = "32",
-    cache: Annotated[Path | None, "keep compressed audio decoded in this directory, for other front ends"] = None,
-    nonspeech: Annotated[Path | None, "the output of make_nonspeech.py: stretches to skip"] = None,
+    cache: AudioCache = None,
+    nonspeech: Nonspeech = None,
     settings: FeatureSettings,
     jobs: JobSettings,
 ) -> Task:
@@ -54,12 +60,10 @@ def main(
         if fresh := part.weights(
             key for key in part.by_recording if key in sources and key not in tables["utt2num_frames"]
         ):
-            seconds = sum(fresh.values())
             dim = settings.num_ceps * (1 + settings.delta_order)
-            split = work.split(fresh, sizes.features(seconds, part.longest_recording, dim, part.slow_share))
+            split = work.split(fresh, sizes.features(part.audio(fresh), dim))
             split.table("sources", sources)
-            extra = part.cache_with_room(cache, settings.sample_rate, out) if part.has("wav.scp") else {}
-            compute(work, split, part, options | extra | ({"nonspeech": skipped} if skipped else {}))
+            compute(work, split, part, options | part.cache_with_room(cache, settings.sample_rate, out), skipped)
             tables = {name: tables[name] | split.merged(name) for name in OUTPUTS}
         note_silence(work, tables["utt2num_frames"], data.name, is_training=data.name == "train" and not utterances)
         for name, table in tables.items():
@@ -71,16 +75,14 @@ def main(
     )
 
 
-def compute(work: Workspace, split: Split, part: Part, options: dict[str, object]) -> None:
+def compute(work: Workspace, split: Split, part: Part, options: dict[str, Any], nonspeech: Path | None) -> None:
     outputs = {"write_vad": split.archive("vad"), "write_num_frames": split.path("utt2num_frames")}
-    words = flags(options | outputs | {"write_faults": split.path("faults")})
-    if part.has("speech.ctm"):
-        words.append(f"--speech-marks={split.ctm('speech.ctm', part.directory / 'speech.ctm')}")
+    options = options | outputs | {"write_faults": split.path("faults")} | split.speech_marks(part)
     if part.has("wav.scp"):
-        command = ["compute_features.py", *words, *split.audio(part)]
+        command: list[Any] = ["compute_features.py", options, {"nonspeech": nonspeech}, *split.audio(part)]
     else:
-        decisions = f"--read-vad=scp:{split.table('given_vad.scp', part.table('vad.scp'))}"
-        command = ["prepare_features.py", *words, decisions, f"scp:{split.table('mfcc.scp', part.table('feats.scp'))}"]
+        decisions = {"read_vad": f"scp:{split.table('given_vad.scp', part.table('vad.scp'))}"}
+        command = [job, options, decisions, f"scp:{split.table('mfcc.scp', part.table('feats.scp'))}"]
     work.run([*command, split.archive("feats")], split.path("faults"), split, "compute_features")
     if faults := [line for path in split.paths("faults") for _, line in read_lines(path)]:
         for path in split.paths("faults"):  # Those utterances are tried again next time.
@@ -130,5 +132,34 @@ def note_silence(work: Workspace, frames: dict[str, str], part: str, is_training
         work.notices.append(f"{found} and are skipped: {names}.")
 
 
+def job(
+    mfccs: str,
+    feats: str,
+    *,
+    read_vad: str,
+    speech_marks: Path | None = None,
+    max_seconds: float,
+    outputs: FeatureOutputs,
+    settings: FeatureSettings,
+) -> None:
+    """Finish Kaldi's MFCCs, whose first coefficient is taken as the log energy. Speech marks override vad.scp."""
+    front_end = FrontEnd(settings, max_seconds)
+    marks = read_alignments(speech_marks) if speech_marks else {}
+    decisions = open_table(read_vad)
+    faults: list[str] = []
+
+    def features() -> Iterator[tuple[str, Features]]:
+        for key, cepstra in read_arrays(mfccs):
+            marked = decisions[key] != 0 if key in decisions else None
+            if cepstra.ndim != 2 or (marked is not None and marked.shape != cepstra.shape[:1]):
+                faults.append(f"{key}: not a matrix with one row for each speech decision")
+                continue
+            if key in marks:
+                marked = front_end.marked(0, len(cepstra), marks[key])
+            yield key, front_end.from_cepstra(cepstra.astype(np.float32), cepstra[:, :1].ravel(), marked)
+
+    write_features(features(), faults, feats, outputs, {"input": "feats.scp", **vars(settings)})
+
+
 if __name__ == "__main__":
-    run_step(main)
+    run_step(main, job)

@@ -47,7 +47,7 @@ def main(
             only(frame_counts(scp), utterances) if ubm else dict.fromkeys(entries, 1),
         )
         cost = sizes.factors(shape, rank, len(entries))
-        split = work.split(weights, sizes.both(cost, sizes.posteriors_of(shape, weights.values())) if ubm else cost)
+        split = work.split(weights, sizes.from_features(cost, shape, weights.values()) if ubm else cost)
         words = flags(options | ({"ubm": ubm_model} if ubm else {}))
         loops.fill_table(
             work, split, "ivector", ["extract_ivectors.py", *words, model, f"scp:{split.table('input.scp', entries)}"]

@@ -33,7 +33,7 @@ def main(
 
     def build(work: Workspace) -> None:
         frames = only(frame_counts(scps[0]), utterances)
-        split = work.split(frames, sizes.posteriors_of(ubm_shape(model), frames.values()))
+        split = work.split(frames, sizes.posteriors(ubm_shape(model), frames.values()))
         tables = [f"scp:{split.table(scp.name, read_table(scp))}" for scp in scps]
         command = [
             "compute_phone_stats.py",

@@ -26,7 +26,7 @@ def main(
         work.run(
             ["probe_extractor.py", f"--sample-rate={sample_rate}", extractor, out / MODEL],
             out / MODEL,
-            sizes.extraction(0, 0),
+            sizes.embeddings(sizes.Audio(), by_network=False),
         )
 
     return Task(out, [extractor], [MODEL], {"sample_rate": sample_rate}, build, jobs)

@@ -4,7 +4,6 @@
 import bootstrap
 
 from eigenvox import sizes
-from eigenvox.options import flags
 from eigenvox.recipe.step import loops
 from eigenvox.recipe.step.inputs import (
     FeatureDirectory,
@@ -37,9 +36,9 @@ def main(
 
     def build(work: Workspace) -> None:
         frames = only(frame_counts(scp), utterances)
-        split = work.split(frames, sizes.posteriors_of(ubm_shape(model), frames.values()))
+        split = work.split(frames, sizes.posteriors(ubm_shape(model), frames.values()))
         table = f"scp:{split.table('feats.scp', read_table(scp))}"
-        loops.fill_table(work, split, "stats", ["compute_stats.py", *flags(options), model, table])
+        loops.fill_table(work, split, "stats", ["compute_stats.py", options, model, table])
 
     return Task(out, [model, scp, utterances], ["stats.scp"], options, build, jobs)
 

@@ -80,7 +80,10 @@ def from_texts(group: type[Group], texts: Mapping[str, str]) -> Group:
 
 
 def flags(values: Mapping[str, Any]) -> list[str]:
-    return [f"--{name.replace('_', '-')}={spell(value)}" for name, value in values.items()]
+    """Options as `Option.parse` reads them. None is left out, and a list or a tuple repeats its option."""
+    repeated = {name: value if isinstance(value, list | tuple) else [value] for name, value in values.items()}
+    pairs = [(name, item) for name, items in repeated.items() for item in items if item is not None]
+    return [f"--{name.replace('_', '-')}={spell(item)}" for name, item in pairs]
 
 
 def labelled(words: Iterable[str]) -> dict[str, Path]:

@@ -12,6 +12,7 @@ from eigenvox.options import Range
 POOLED = "pooled"  # in place of a gender
 FINAL = "final"  # the name of the main system's scores
 
+AudioChannel = Annotated[int, "the audio channel, counted from 1, unless `segments` gives one", Range(0)]
 Bits = Annotated[Literal["32", "16", "8"], "for each stored value; 16 and 8 are Kaldi's compressed formats CM2 and CM"]
 StatsBits = Annotated[Literal["32", "16"], "for each stored value; 16 is Kaldi's compressed format CM2"]
 
@@ -340,7 +341,7 @@ class RunSettings(JobSettings):
         int, "how many simulated channels calibration learns from; 0 turns the channel protection off", Range(0)
     ] = 100
     dev: Annotated[Path | None, "holds enroll/, test/ and trials to calibrate on, in place of folds"] = None
-    channel: Annotated[int, "the audio channel, counted from 1, unless `segments` gives one", Range(0)] = 0
+    channel: AudioChannel = 0
     use_feats: Annotated[bool, "read Kaldi's feats.scp even where there is a wav.scp"] = False
     compress: Annotated[
         bool, "store training features in 8 bits, and other features and statistics in 16, in Kaldi's formats"

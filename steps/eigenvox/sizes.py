@@ -37,9 +37,15 @@ class Shape(NamedTuple):
         return BATCH * self.stats_bytes
 
 
-def features(seconds: float, longest_recording: float, dim: int, slow_share: float = 0) -> Cost:
-    frames = seconds * FRAMES_A_SECOND
-    return Cost((2e-6 + 1e-5 * slow_share) * frames, INTERPRETER + 400_000 * longest_recording, 4 * dim * frames)
+class Audio(NamedTuple):
+    seconds: float = 0
+    longest_recording: float = 0
+    slow_share: float = 0  # of the recordings, which are slow to decode
+
+
+def features(audio: Audio, dim: int) -> Cost:
+    frames, memory = audio.seconds * FRAMES_A_SECOND, INTERPRETER + 400_000 * audio.longest_recording
+    return Cost((2e-6 + 1e-5 * audio.slow_share) * frames, memory, 4 * dim * frames)
 
 
 def copies(seconds: float, rate: int) -> Cost:
@@ -50,20 +56,19 @@ def channel_space(dim: int, vectors: int) -> Cost:
     return Cost(0.3 + 4 * dim * vectors**2 / FLOPS, INTERPRETER + 40 * dim * vectors, 700 * dim)
 
 
-def phones(seconds: float, longest_recording: float) -> Cost:
-    return Cost(seconds / 50, features(0, longest_recording, 0).memory + 300 * MIB, 400 * seconds)
+def phones(audio: Audio) -> Cost:
+    return Cost(audio.seconds / 50, features(audio, 0).memory + 300 * MIB, 400 * audio.seconds)
 
 
-def posteriors(shape: Shape, seconds: float, longest: float = 0) -> Cost:
+def posteriors(shape: Shape, frames: Collection[float]) -> Cost:
+    """Of utterances with these numbers of frames."""
     each_frame = 3e-7 + 6 * shape.gaussians * shape.dim / FLOPS
-    return Cost(seconds * FRAMES_A_SECOND * each_frame, INTERPRETER + 8 * shape.dim * longest * FRAMES_A_SECOND)
+    return Cost(sum(frames) * each_frame, INTERPRETER + 8 * shape.dim * max(frames, default=0))
 
 
 def ubm_growth(shape: Shape, frames_each: int, iterations: int) -> Cost:
     frames = shape.gaussians * frames_each
-    return Cost(
-        posteriors(shape, frames / FRAMES_A_SECOND).seconds * (iterations + 2), INTERPRETER + 20 * frames * shape.dim
-    )
+    return Cost(posteriors(shape, [frames]).seconds * (iterations + 2), INTERPRETER + 20 * frames * shape.dim)
 
 
 def factors(shape: Shape, rank: int, count: int, batches_held: int = 1) -> Cost:
@@ -104,17 +109,17 @@ def fusion(systems: int, trials: int) -> Cost:
 
 
 def ubm_iteration(shape: Shape, frames: float, frames_each: int) -> Cost:
-    return posteriors(shape, min(frames, shape.gaussians * frames_each) / FRAMES_A_SECOND)
+    return Cost(posteriors(shape, [min(frames, shape.gaussians * frames_each)]).seconds)
 
 
-def posteriors_of(shape: Shape, frames: Collection[int]) -> Cost:
-    """Of utterances with these numbers of frames."""
-    return posteriors(shape, sum(frames) / FRAMES_A_SECOND, max(frames, default=0) / FRAMES_A_SECOND)
+def jfa_vectors(shape: Shape, rank: int, count: int) -> Cost:
+    return factors(shape, rank, count, batches_held=7)
 
 
-def both(cost: Cost, more: Cost) -> Cost:
-    """Of a job that does two things in turn."""
-    return cost._replace(seconds=cost.seconds + more.seconds, memory=max(cost.memory, more.memory))
+def from_features(cost: Cost, shape: Shape, frames: Collection[float]) -> Cost:
+    """Of a job that first makes the statistics that it reads."""
+    first = posteriors(shape, frames)
+    return cost._replace(seconds=first.seconds + cost.seconds, memory=max(first.memory, cost.memory))
 
 
 def checks(recordings: int, pipes: int, table_bytes: int) -> Cost:
@@ -130,17 +135,13 @@ def amount(size: float) -> str:
     return f"{size / GIB:.1f} GiB" if size >= GIB else f"{size / MIB:.0f} MiB" if size >= MIB else f"{size:.0f} bytes"
 
 
-def extraction(seconds: float, longest_recording: float) -> Cost:
-    """A guess that suits a small neural network. On a grid, put --mem in $cmd for a larger one."""
-    return Cost(seconds / 100, 2 * GIB + 400_000 * longest_recording, 400 * seconds, embedded=seconds)
+def embeddings(audio: Audio, by_network: bool) -> Cost:
+    """Of CAM++, which hears a minute at a time, or a guess for an extractor. Larger ones need --mem in $cmd."""
+    seconds, longest, _ = audio
+    memory = INTERPRETER + 100 * MIB + 3 * MIB * min(longest, 60) if by_network else 2 * GIB + 400_000 * longest
+    return Cost(seconds / 100, memory, 400 * seconds, embedded=seconds)
 
 
 def diarisation(recordings: int) -> Cost:
     """Their lengths are not known, so this allows ten minutes for each, and memory for three hours."""
     return Cost(10 * recordings, GIB, 10_000 * recordings)
-
-
-def network(seconds: float, longest_recording: float) -> Cost:
-    """Of CAM++, which hears a minute at a time. A larger network needs --mem in $cmd on a grid."""
-    memory = INTERPRETER + 100 * MIB + 3 * MIB * min(longest_recording, 60)
-    return extraction(seconds, longest_recording)._replace(memory=memory)

@@ -83,7 +83,8 @@ def network(bench: Bench) -> Iterator[Result]:
     chosen = lines[:: max(1, len(lines) // NETWORK_UTTERANCES)][:NETWORK_UTTERANCES]
     scp.write_text("".join(chosen))
     bench.once(["steps/import_network.py", "--network", file, stored := bench.scratch / "network"])
-    sides = [["steps/extract_embeddings.py", "--network", stored, scp, f"ark:{bench.scratch / 'embeddings.ark'}"]]
+    job = ["steps/make_embeddings.py", "--as-job", "--part", stored, "--write-num-frames", bench.scratch / "frames"]
+    sides = [[*job, scp, f"ark:{bench.scratch / 'embeddings.ark'}"]]
     sides += [[python, HERE / "sherpa_embeddings.py", file, scp]] if python and not bench.ours_only else []
     turns = [[bench.once(command) for command in sides] for _ in range(bench.repeats)]
     ours, *peer = (min(usages, key=lambda usage: usage.cpu) for usages in zip(*turns, strict=True))

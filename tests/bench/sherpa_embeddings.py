@@ -1,4 +1,4 @@
-"""The peer of extract_embeddings.py: sherpa_embeddings.py NETWORK.onnx WAV_SCP"""
+"""The peer of make_embeddings.py: sherpa_embeddings.py NETWORK.onnx WAV_SCP"""
 
 import os
 import sys

@@ -56,10 +56,7 @@ class Experiment:
 
     @cached_property
     def plan(self) -> Plan:
-        corpora = [
-            Corpus(output.directory, "dev_" if output.label == "dev" else "", output.inputs["data"])
-            for output in self.checked
-        ]
+        corpora = [Corpus(output.directory, output.label == "dev", output.inputs["data"]) for output in self.checked]
         systems = {name: asked if self.model else sized(asked, corpora) for name, asked in self.systems.items()}
         plan = Plan(self.run, systems, list(systems) if self.model else self.config.final, corpora, self.model)
         in_use = names_in_use(systems.values())

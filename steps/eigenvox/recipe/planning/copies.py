@@ -9,7 +9,7 @@ from eigenvox.recipe.planning.corpus import Part
 
 
 class Copy(NamedTuple):
-    """A line of the table that copy_audio.py reads."""
+    """A line of the table that make_copies.py reads."""
 
     source: str
     seconds: float  # kept from its start
@@ -21,8 +21,9 @@ class CopiedPart(Part):
     """The data directory that make_copies.py will write, as the planner knows it beforehand."""
 
     def __init__(self, label: str, source: Part, copies: Mapping[str, Copy]) -> None:
-        super().__init__(Path(), label, source.facts)
-        self.source, self.copies = source, copies
+        super().__init__(Path(), facts=source.facts)
+        self.label, self.source, self.copies = label, source, copies
+        self.has_channels = any(copy.change == "channel" for copy in copies.values())
 
     def has(self, table: str) -> bool:
         return table == "wav.scp"

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from eigenvox.checks.listing import GUESSED_SECONDS, PARTS
+from eigenvox.sizes import Audio
 from eigenvox.store.files import read_json
 from eigenvox.tables.sources import is_slow_to_decode
 from eigenvox.tables.text import read_groups, read_table
@@ -19,13 +20,21 @@ LABEL_TABLES = ("utt2spk", "utt2session", "spk2gender")
 
 
 class Part:
-    """One Kaldi data directory. `facts` are what stage 0 found out about it, and `original` is where."""
+    """One Kaldi data directory. `facts` are what stage 0 found out about it, and `original` is where.
+
+    `role` is train, enroll or test for a part of a corpus, and `is_dev` says that the corpus is that of --dev.
+    """
 
     def __init__(
-        self, directory: Path, label: str = "", facts: Mapping[str, Any] | None = None, original: Path = Path()
+        self,
+        directory: Path,
+        role: str = "",
+        facts: Mapping[str, Any] | None = None,
+        original: Path = Path(),
+        is_dev: bool = False,
     ) -> None:
-        self.original = original
-        self.directory, self.label, self.facts = directory, label or directory.name, facts or {}
+        self.directory, self.role, self.facts = directory, role, facts or {}
+        self.original, self.is_dev, self.label = original, is_dev, f"dev_{role}" if is_dev else role
 
     def has(self, table: str) -> bool:
         return (self.directory / table).exists()
@@ -80,7 +89,12 @@ class Part:
     def cache_with_room(self, cache: Path | None, rate: int, disk: Path) -> dict[str, Path]:
         """The option that keeps decoded audio in `cache`, if there is room for it."""
         size = 4 * rate * sum(self.seconds.values()) * self.slow_share
-        return {"cache": cache} if cache and CACHE_SHARE * size < shutil.disk_usage(disk).free else {}
+        return {"cache": cache} if cache and self.sources and CACHE_SHARE * size < shutil.disk_usage(disk).free else {}
+
+    def audio(self, keys: Iterable[str] | None = None) -> Audio:
+        """How much there is of these utterances, or of all."""
+        seconds = self.seconds if keys is None else self.weights(keys)
+        return Audio(sum(seconds.values()), self.longest_recording, self.slow_share)
 
     def recording_of(self, key: str) -> str:
         return self.segments[key].split()[0] if key in self.segments else key
@@ -96,10 +110,10 @@ class Part:
 class Corpus:
     """What stage 0 wrote."""
 
-    def __init__(self, checked: Path, prefix: str = "", data: Path = Path()) -> None:
+    def __init__(self, checked: Path, is_dev: bool = False, data: Path = Path()) -> None:
         self.directory, self.summary = checked, read_json(checked / "summary.json")
         self.parts = {
-            name: Part(checked / name, prefix + name, facts, data / name)
+            name: Part(checked / name, name, facts, data / name, is_dev)
             for name, facts in self.summary["parts"].items()
         }
 

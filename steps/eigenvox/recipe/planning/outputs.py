@@ -64,6 +64,7 @@ class Output:
     inputs: dict[str, Any]  # by their names in run.sh: an Output, Path, Source or Text, None, or a list or dict of them
     cost: Cost = field(default_factory=Cost)
     for_calibration: bool = False  # made for a fold alone, so the report leaves out its notices and curves
+    for_dev: bool = False  # made from the audio of --dev
     notices: list[str] = field(default_factory=list)
     users: list[tuple[str, str]] = field(default_factory=list)  # each label that it was asked for under, and by whom
     directory: Path = field(default_factory=Path)

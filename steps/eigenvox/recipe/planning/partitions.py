@@ -11,6 +11,7 @@ from eigenvox.errors import EigenvoxError, listing
 from eigenvox.recipe.planning.copies import CopiedPart, Copy
 from eigenvox.recipe.planning.corpus import Corpus, Part
 from eigenvox.settings import POOLED
+from eigenvox.sizes import FRAMES_A_SECOND
 from eigenvox.tables.text import invert, read_table
 
 FEWEST_SPEAKERS_OF_A_GENDER = 3
@@ -29,12 +30,9 @@ class Selection:
         return self.part.weights(self.keys)
 
     @cached_property
-    def seconds(self) -> float:
-        return sum(self.weights.values())
-
-    @cached_property
-    def longest(self) -> float:
-        return max(self.weights.values(), default=0)
+    def frames(self) -> list[float]:
+        """At most, for each utterance."""
+        return [seconds * FRAMES_A_SECOND for seconds in self.weights.values()]
 
     def only(self, keys: Iterable[str]) -> "Selection":
         wanted = set(keys)
@@ -78,21 +76,21 @@ class Partition:
         return f"{self.fold}_{self.gender}".removesuffix(f"_{POOLED}").strip("_")
 
     def of_gender(self, gender: str) -> "Partition":
-        def own(selection: Selection) -> Selection:
+        def of_its_speakers(selection: Selection) -> Selection:
             part = selection.part
             return selection.only(
                 key for key, speaker in part.speaker_of.items() if part.gender_of.get(speaker) == gender
             )
 
         models = {model: keys for model, keys in self.models.items() if self.gender_of_model[model] == gender}
-        pool = self.pool and own(self.pool)
+        pool = self.pool and of_its_speakers(self.pool)
         enroll = self.enroll.only(key for keys in models.values() for key in keys)
         test = self.test.only(key for key, genders in self.genders_of_test.items() if gender in genders)
         return replace(
             self,
             gender=gender,
             pool=pool,
-            train=self.train and own(self.train),
+            train=self.train and of_its_speakers(self.train),
             enroll=enroll,
             test=test,
             models=models,

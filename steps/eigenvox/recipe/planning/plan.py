@@ -18,6 +18,7 @@ from eigenvox.recipe.planning.heldout import Trial, hold_out
 from eigenvox.recipe.planning.outputs import Output, Outputs, Text
 from eigenvox.recipe.planning.partitions import Partition, evaluation, everything
 from eigenvox.recipe.planning.simulation import TESTS, examples, simulate
+from eigenvox.recipe.planning.training import TrainingChain
 from eigenvox.service.trained import TrainedModel
 from eigenvox.settings import FINAL, POOLED, RunSettings, ScoreSettings, SystemSettings, values_of
 from eigenvox.sizes import Cost
@@ -142,17 +143,17 @@ class Plan:
             else {}
         )
         return [
-            Chain(
+            (Chain if model else TrainingChain)(
                 self.outputs,
                 self.run,
                 name,
                 settings,
-                own,
-                model.parts(name, own.gender) if model else None,
-                mains.get(own.gender),
+                partition,
+                model.parts(name, partition.gender) if model else None,
+                mains.get(partition.gender),
                 self.examples if name in self.final else None,
             )
-            for own in partitions
+            for partition in partitions
         ]
 
     def _scores(self, name: str, protocol: Protocol, chains: list[Chain]) -> Output:
@@ -174,8 +175,10 @@ class Plan:
         """The seconds of speech of each model and test, as the first of the final systems finds them."""
         chains = self._chains(self.final[0], protocol)
         inputs = {
-            "spk2utt": Text.table({name: keys for own in protocol.partitions for name, keys in own.models.items()}),
-            "list": Text.keys(key for own in protocol.partitions for key in own.test.keys),
+            "spk2utt": Text.table(
+                {name: keys for partition in protocol.partitions for name, keys in partition.models.items()}
+            ),
+            "list": Text.keys(key for partition in protocol.partitions for key in partition.test.keys),
             "enroll": list(dict.fromkeys(chain.speech(chain.partition.enroll) for chain in chains)),
             "test": list(dict.fromkeys(chain.speech(chain.partition.test) for chain in chains)),
         }
@@ -239,13 +242,13 @@ def _correlations(chains: list[Chain]) -> Iterator[tuple[str, Output]]:
             kind := VECTOR_KINDS.get((chain.settings.dictionary, chain.settings.encoding))
         ):
             kinds.setdefault(chain.partition.gender, {}).setdefault(kind, chain)
-    for gender, own in kinds.items():
-        if len(own) == len(set(VECTOR_KINDS.values())) and (pool := own["fa"].partition.pool):
-            ivectors = {kind: chain.ivectors(pool) for kind, chain in own.items()}
-            cost = sizes.backend(own["fa"].settings.ivector_dim, len(pool.keys) + 5000)
+    for gender, chain_of in kinds.items():
+        if len(chain_of) == len(set(VECTOR_KINDS.values())) and (pool := chain_of["fa"].partition.pool):
+            ivectors = {kind: chain.ivectors(pool) for kind, chain in chain_of.items()}
+            cost = sizes.backend(chain_of["fa"].settings.ivector_dim, len(pool.keys) + 5000)
             yield (
                 gender,
-                own["fa"].add("correlations", "ivectors", {}, cost, data=pool.part.directory, ivectors=ivectors),
+                chain_of["fa"].add("correlations", "ivectors", {}, cost, data=pool.part.directory, ivectors=ivectors),
             )
 
 

@@ -1,11 +1,16 @@
 """How steps read their input directories. They need only the main table, so any script can stand in for a step."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, TypeVar
 
-from eigenvox.errors import EigenvoxError
+from eigenvox import log
+from eigenvox.arrays import Samples
+from eigenvox.audio.reading import stream_utterances
+from eigenvox.errors import EigenvoxError, unreadable
 from eigenvox.models.gmm import Gmm
+from eigenvox.settings import AudioChannel
 from eigenvox.sizes import Shape
 from eigenvox.store.models import load_model
 from eigenvox.tables.archives import open_table, read_arrays
@@ -17,8 +22,26 @@ UbmDirectory = Annotated[Path, "holds the UBM's final.npz"]
 StatsDirectory = Annotated[Path, "holds stats.scp"]
 OutputDirectory = Annotated[Path, "the directory to write"]
 Utterances = Annotated[Path | None, "use only the utterances in this list"]
+AudioCache = Annotated[Path | None, "keep compressed audio decoded in this directory, for other steps"]
+Nonspeech = Annotated[Path | None, "the output of make_nonspeech.py: stretches to skip"]
 
 Value = TypeVar("Value")
+
+
+@dataclass(frozen=True)
+class AudioOptions:
+    """How a job reads its wav.scp."""
+
+    segments: Annotated[Path | None, "a Kaldi `segments` file"] = None
+    channel: AudioChannel = 0
+    cache: AudioCache = None
+
+    def read(self, wav_scp: Path, rate: int) -> Iterator[tuple[str, Samples]]:
+        """Those that cannot be read are named together, at the end."""
+        faults: list[str] = []
+        yield from log.progress(stream_utterances(wav_scp, self.segments, rate, self.channel, faults, self.cache))
+        if faults:
+            raise unreadable(faults)
 
 
 def only(table: Mapping[str, Value], utterances: Path | None) -> dict[str, Value]:

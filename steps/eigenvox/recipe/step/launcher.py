@@ -7,7 +7,7 @@ import os
 import re
 import shlex
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import redirect_stderr, redirect_stdout
 from importlib import import_module
 from pathlib import Path
@@ -29,6 +29,9 @@ SHORTEST_LOCAL_JOB, SHORTEST_GRID_JOB = 2.5, 30  # seconds: a shorter one does n
 GRID_JOBS = 32
 FILE_BYTES_A_SECOND = 200 * MIB
 FREE_TRAFFIC = 256 * MIB
+AS_JOB = "--as-job"  # as the first word of a step, it runs the function `job` of its script
+
+Job = Callable[..., None]
 
 
 class Launcher:
@@ -71,9 +74,10 @@ class Launcher:
         results = [result for wave in waves for result in _wait_for(wave)]
         return all(status == 0 for status, _ in results), "".join(said for _, said in results)
 
-    def run_here(self, command: Sequence[str], output: str, log_path: Path) -> bool:
+    def run_here(self, command: Sequence[str], output: str, log_path: Path, job: Job | None) -> bool:
         """Run one job in this process. Its log opens, as any job's does, with the command that runs it alone."""
-        program, before = Path(command[0]), log.cpu_seconds()
+        program, *words = [command[1], *command[3:]] if job else command
+        name, before = Path(program).name, log.cpu_seconds()
         log_path.parent.mkdir(parents=True, exist_ok=True)
         with (
             log_path.open("w", 1, "utf-8", "backslashreplace") as stream,
@@ -83,9 +87,9 @@ class Launcher:
             place, path_sh = bash_word(str(Path.cwd())), bash_word(str(STEPS.parent.absolute() / "path.sh"))
             print(f"# cd {place} && . {path_sh} && ( {' '.join(self._job_words(command, output))} )")
             try:
-                cli.call(import_module(program.stem).main, command[1:], program.name)
+                cli.call(job or import_module(Path(program).stem).main, words, name)
             except (EigenvoxError, OSError, MemoryError) as error:
-                print(f"{program.name}: error: {str(error) or 'out of memory'}\n# Ended (code 1)")
+                print(f"{name}: error: {str(error) or 'out of memory'}\n# Ended (code 1)")
                 return False
             log.resources(since=before)
             print("# Ended (code 0)")

@@ -19,7 +19,7 @@ import eigenvox
 from eigenvox import cli, log
 from eigenvox.errors import EigenvoxError
 from eigenvox.recipe.step import logs, stamps
-from eigenvox.recipe.step.launcher import STEPS, Launcher
+from eigenvox.recipe.step.launcher import AS_JOB, STEPS, Job, Launcher
 from eigenvox.recipe.step.ownership import is_shared, is_untouched, remove_outputs, replace_by_link, set_aside
 from eigenvox.recipe.step.stamps import STAMP, Stamp, is_cleaned, read_stamp, state
 from eigenvox.recipe.step.workspace import Workspace
@@ -196,8 +196,10 @@ def code(folder: Path) -> str:
     return digest(sorted(set(map(file_digest, {script.resolve() for script in scripts if script.is_file()}))))
 
 
-def run_step(main: Callable[..., Task]) -> None:
-    """Run a step from the command line."""
+def run_step(main: Callable[..., Task], job: Job | None = None) -> None:
+    """Run a step from the command line. `job` is the function that it launches, if that is no program of its own."""
+    if job and sys.argv[1:2] == [AS_JOB]:
+        return cli.run(job, sys.argv[2:])
 
     @wraps(main)
     def by_hand(*arguments: Any, **options: Any) -> None:

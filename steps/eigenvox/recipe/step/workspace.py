@@ -13,8 +13,9 @@ from typing import Any
 
 from eigenvox import log
 from eigenvox.errors import EigenvoxError, listing
+from eigenvox.options import flags
 from eigenvox.recipe.planning.corpus import Part
-from eigenvox.recipe.step.launcher import JOB, STEPS, Launcher
+from eigenvox.recipe.step.launcher import AS_JOB, JOB, STEPS, Launcher
 from eigenvox.recipe.step.logs import marked, tail
 from eigenvox.sizes import Cost
 from eigenvox.store.files import write_text
@@ -71,6 +72,10 @@ class Split:
         wav_scp = self.table("wav.scp", part.sources, recordings)
         return [f"--segments={self.table('segments', part.segments)}", wav_scp]
 
+    def speech_marks(self, part: Part) -> dict[str, str]:
+        """The option that gives each job its share of speech.ctm, if there is one."""
+        return {"speech_marks": self.ctm("speech.ctm", part.directory / "speech.ctm")} if part.has("speech.ctm") else {}
+
     def merged(self, name: str) -> dict[str, str]:
         return {key: value for path in self.paths(name) for key, value in read_table(path).items()}
 
@@ -87,10 +92,10 @@ class Workspace:
     def __truediv__(self, name: str) -> Path:
         return self.directory / name
 
-    def split(self, weights: Mapping[str, float], cost: Cost, single: bool = False) -> Split:
+    def split(self, weights: Mapping[str, float], cost: Cost) -> Split:
         """Runs of neighbouring keys of about equal weight, and never an empty job."""
         self.launcher.require_memory(cost, self.directory)
-        count = 1 if single else max(1, min(self.launcher.job_count(cost), len(weights)))
+        count = max(1, min(self.launcher.job_count(cost), len(weights)))
         total, passed = sum(weights.values()) or 1, 0.0
         shares: list[list[str]] = [[] for _ in range(count)]
         for key, weight in weights.items():
@@ -109,12 +114,15 @@ class Workspace:
         share: float = 1,
         final: Path | None = None,
     ) -> None:
-        """Run a program of steps/, once or for each job of a split, unless the `output` that it writes last exists.
+        """Run a command, once or for each job of a split, unless the `output` that it writes last exists.
 
+        It starts with the name of a program of steps/, or with the step's `job`. A dictionary in it stands for options.
         `name` names the logs, and `share` is this call's part of the step's work. Where the output is temporary,
         `final` is the file whose presence says that the job is no longer needed.
         """
-        name, cost = name or Path(command[0]).stem, on.cost if isinstance(on, Split) else on
+        function = command[0] if callable(command[0]) else None
+        script = function.__code__.co_filename if function else str(STEPS / command[0])
+        name, cost = name or Path(script).stem, on.cost if isinstance(on, Split) else on
         jobs = range(1, len(on.shares) + 1 if isinstance(on, Split) else 2)
         log_path = str(self / "log" / (f"{name}.{JOB}.log" if isinstance(on, Split) else f"{name}.log"))
         logs, outputs = ({job: Path(_of_job(path, job)) for job in jobs} for path in (log_path, output))
@@ -123,10 +131,12 @@ class Workspace:
             for stale in set((self / "log").glob(f"{name}.*log")) - finished:
                 stale.unlink(missing_ok=True)
             self._watched = (list(logs.values()), sum(map(len, on.shares)) if isinstance(on, Split) else 0, share)
-            words = [str(STEPS / command[0]), *map(str, command[1:])]
+            words = ["python3", script, AS_JOB] if function else [script]
+            for item in command[1:]:
+                words += flags(item) if isinstance(item, dict) else [str(item)]
             if len(jobs) == 1 and self.launcher.runs_lone_jobs_here:
                 words, guard = [_of_job(word, 1) for word in words], _of_job(final or output, 1)
-                succeeded, said = self.launcher.run_here(words, guard, logs[1]), ""
+                succeeded, said = self.launcher.run_here(words, guard, logs[1], function), ""
             else:
                 succeeded, said = self._launch(words, str(final or output), log_path, pending, cost)
             deadline = time.monotonic() + (self.launcher.settings.output_wait if succeeded else 0)
