@@ -158,7 +158,7 @@ def test_a_channel_that_spares_one_system_raises_less_doubt_than_one_that_spares
         evidence[0, :, Evidence.NOVELTY] = of_systems
         return model.inputs(np.zeros((1, 2)), np.array([-1.0]), evidence).signs[0, 0]
 
-    assert novelty(calibration, 0.5, 0.5) < novelty(calibration, 3.5, 0.5) < novelty(calibration, 1, 1)
+    assert novelty(calibration, 0.5, 0.5) < novelty(calibration, 3.5, 0.5) < novelty(calibration, 1.5, 1.5)
     monkeypatch.setattr(channel_calibration, "SIGN_FADING", 0)
     assert novelty(unfaded := fitted(), 3.5, 0.5) == pytest.approx(novelty(unfaded, 2, 2))
 
@@ -307,7 +307,7 @@ def test_a_site_spends_its_false_accepts_on_both_opinions_and_predicts_them(cali
     known, fresh = lots.multivariate_normal([3, -4], covariance, (2, 100_000)).transpose(0, 2, 1)
     at_site = train_site_calibration(calibration, known, 1000, THRESHOLD)
     passed = fresh + at_site.shift[:, None] > THRESHOLD
-    assert passed.all(axis=0).mean() == pytest.approx(0.01, rel=0.15)
+    assert passed.all(axis=0).mean() == pytest.approx(0.005, rel=0.15)
     assert passed[0].mean() == pytest.approx(passed[1].mean(), rel=0.15)
     assert np.mean(at_site.moved(fresh) > THRESHOLD) == pytest.approx(at_site.rate_at(THRESHOLD), rel=0.2)
 

@@ -47,7 +47,7 @@ CONDITION_SHARES = {Condition.CLEAN: 0.6, Condition.TEST_ONLY: 0.05, Condition.S
 TRAINING_PRIOR = 0.01  # It is that of `verify`, since the highest impostors decide what is safe.
 TOWARD_EQUAL = 3e-3  # The systems err together, so a few speakers' trials cannot tell their weights apart.
 FADING = 6  # A system's weight falls as this power of its novelty. A fit would choose less, and rank worse on one line.
-SIGN_FADING = 3  # The same for its weight in the signs.
+SIGN_FADING = 2  # The same for its weight in the signs.
 USUAL_RANGE = (0.005, 0.995)  # Of these quantiles of a sign. Nothing is known beyond them.
 
 
@@ -126,6 +126,7 @@ def train_channel_calibration(
     impostors = _scores(scores, evidence, has_voices)[:, clean & ~is_target]
     least, greatest = np.quantile(signs, USUAL_RANGE, axis=0)
     greatest[0], least[1] = np.inf, -np.inf  # Signs that are worse than any in training go on adding doubt.
+    greatest[1] = signs[clean, 1].mean()  # A codec can pass for a voice, so a high voice share earns nothing.
     start = ChannelCalibration(
         has_voices=has_voices,
         centres=impostors.mean(axis=1, keepdims=True),
@@ -152,9 +153,9 @@ def _fit(start: ChannelCalibration, inputs: Inputs, labels: Array, shares: Array
     bounds: dict[str, list[tuple[int | None, int | None]]] = {
         "system_weights": [free] * len(start.system_weights),
         "plain_share": [(0, 1)],
-        # Novelty never lowers an allowance or raises the trust, and more speech never lowers the trust. A channel can
-        # pass for a voice, so the voice share moves only the first opinion's allowance.
-        "allowance": [positive, free, free, free, positive, none, free, free][: start.allowance.size],
+        # Novelty never lowers an allowance or raises the trust, and more speech never lowers the trust.
+        # The second opinion is for channels that the signs miss, so its trust must not rest on them.
+        "allowance": [positive, free, free, free, positive, negative, free, free][: start.allowance.size],
         "trust": [negative, none, positive, free, none, none, none, free][: start.trust.size],
     }
     as_target = shares * labels / (1 - TRAINING_PRIOR) / 2

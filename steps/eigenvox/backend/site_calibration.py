@@ -12,8 +12,9 @@ import numpy as np
 from eigenvox.arrays import Array
 from eigenvox.backend.calibration import Ratios, floored, most_doubtful
 
-# The false accepts to expect at the default threshold. The first opinion moves only if it lies outside this range.
-FEWEST_FALSE_ACCEPTS, MOST_FALSE_ACCEPTS = 0.003, 0.01
+# The false accepts to expect at the default threshold. Strangers of the enrolled person's gender make about twice as
+# many. The first opinion moves only if it lies outside this range.
+FEWEST_FALSE_ACCEPTS, MOST_FALSE_ACCEPTS = 0.001, 0.005
 SPREAD_QUANTILE = 0.9  # The spread is that of the upper side, but leaves out any true speakers with a wrong label.
 DRAWN_IMPOSTORS = 100_000
 
@@ -53,7 +54,8 @@ def train_site_calibration(trained: Ratios, impostors: Array, people: int, thres
     spread, lots = (upper - middle) / ndtri(SPREAD_QUANTILE), np.random.default_rng(0)
     correlations = np.atleast_2d(np.corrcoef(impostors))
     deviations = lots.multivariate_normal(np.zeros(len(impostors)), correlations, DRAWN_IMPOSTORS).T
-    deviations /= np.sqrt(lots.chisquare(people - 1, DRAWN_IMPOSTORS) / (people - 1))
+    freedom = people * (people - 1) / 4  # It is half the pairs, because pairs that share a person are alike.
+    deviations /= np.sqrt(lots.chisquare(freedom, DRAWN_IMPOSTORS) / freedom)
 
     def shift_for(rate: float, reached: Array) -> Array:
         return threshold - trained.offset - trained.slope * (middle + spread * np.quantile(reached, 1 - rate))[:, 0]
