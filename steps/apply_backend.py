@@ -28,8 +28,8 @@ def main(
     stored.require(table.origin, embeddings)
     with write_arrays(vectors, {**stored.origin, "backend": stored.identity}) as write:
         if spk2utt:
-            for speaker, own in table.by_speaker(spk2utt):
-                write(speaker, stored.model.models([own])[0].astype(np.float32))
+            for speaker, enrolled in table.by_speaker(spk2utt):
+                write(speaker, stored.model.models([enrolled])[0].astype(np.float32))
             return
         for rows, batch in in_batches(table):
             for key, vector in zip(table.keys[rows], stored.model.tests(batch).astype(np.float32), strict=True):

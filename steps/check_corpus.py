@@ -13,7 +13,6 @@ from eigenvox import sizes
 from eigenvox.checks.listing import ALL_PARTS
 from eigenvox.checks.utterances import Needs
 from eigenvox.errors import EigenvoxError
-from eigenvox.options import flags
 from eigenvox.recipe.planning.corpus import corpus_files
 from eigenvox.recipe.step import logs
 from eigenvox.recipe.step.inputs import OutputDirectory
@@ -32,31 +31,20 @@ def main(
     needs: Needs,
     jobs: JobSettings,
 ) -> Task:
-    files, options = (
-        corpus_files(data, parts.split(","), needs.embeddings),
-        vars(needs) | {"parts": parts, "phones": bool(phone_map)},
-    )
+    files = corpus_files(data, parts.split(","), needs.embeddings)
+    options = vars(needs) | {"parts": parts, "phones": bool(phone_map)}
 
     def build(work: Workspace) -> None:
         tables = [path.read_bytes() for path in files if path.suffix == ".scp" and path.is_file()]
         recordings, pipes = (sum(table.count(mark) for table in tables) for mark in (b"\n", b"|\n"))
         cost = sizes.checks(recordings, pipes, sum(path.stat().st_size for path in files if path.is_file()))
         split = work.split(dict.fromkeys(map(str, range(recordings)), 1), cost)
-        probing = flags(
-            {
-                "parts": parts,
-                "use_feats": needs.use_feats,
-                "embeddings": needs.embeddings,
-                "job": JOB,
-                "jobs": len(split.shares),
-            }
-        )
-        work.run(["check_audio.py", *probing, data, split.path("probes")], split.path("probes"), split)
-        checking = [*flags(options), *(f"--phone-map={path}" for path in phone_map)]
+        listing = {"parts": parts, "use_feats": needs.use_feats, "embeddings": needs.embeddings}
+        share, probes = {"job": JOB, "jobs": len(split.shares)}, split.path("probes")
+        work.run(["check_audio.py", listing, share, data, probes], probes, split)
+        checking = ["check_data.py", options, {"phone_map": phone_map}, data, out, *split.paths("probes")]
         try:
-            work.run(
-                ["check_data.py", *checking, data, out, *split.paths("probes")], out / "summary.json", cost, share=0
-            )
+            work.run(checking, out / "summary.json", cost, share=0)
         except EigenvoxError:
             for path in split.paths("probes"):  # A pipe or a disk that failed may work next time.
                 path.unlink(missing_ok=True)

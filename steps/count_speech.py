@@ -27,15 +27,11 @@ def main(
     scps = {"models": list(map(speech_table, enroll)), "tests": list(map(speech_table, test))}
 
     def build(_: Workspace) -> None:
-        for name, groups in {
-            "models": read_groups(spk2utt),
-            "tests": {key: [key] for key in read_table(tests)},
-        }.items():
-            frames = {key: count for scp in scps[name] for key, count in frame_counts(scp).items()}
-            seconds = {
-                own: sum(frames.get(key, 0) for key in keys) * frame_shift / 1000 for own, keys in groups.items()
-            }
-            write_table(out / name, {own: f"{value:.3f}" for own, value in seconds.items()})
+        sides = {"models": read_groups(spk2utt), "tests": {key: [key] for key in read_table(tests)}}
+        for side, groups in sides.items():
+            frames = {key: count for scp in scps[side] for key, count in frame_counts(scp).items()}
+            totals = {name: sum(frames.get(key, 0) for key in keys) for name, keys in groups.items()}
+            write_table(out / side, {name: f"{total * frame_shift / 1000:.3f}" for name, total in totals.items()})
 
     return Task(
         out, [spk2utt, tests, *scps["models"], *scps["tests"]], list(scps), {"frame_shift": frame_shift}, build, jobs

@@ -11,7 +11,7 @@ import filecmp
 from pathlib import Path
 from typing import Annotated
 
-from eigenvox.cli import run as run_step
+from eigenvox import cli
 from eigenvox.errors import EigenvoxError
 from eigenvox.evaluation.mistakes import add_audio, find_mistakes
 from eigenvox.evaluation.outputs import require_own_outputs, write_report
@@ -105,4 +105,4 @@ def _main_system(files: dict[str, Path], original: str | None) -> str:
 
 
 if __name__ == "__main__":
-    run_step(main)
+    cli.run(main)

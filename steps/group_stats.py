@@ -34,10 +34,10 @@ def main(
 
     def centred(families: Iterable[list[str]]) -> Iterator[tuple[str, Array]]:
         for family in families:
-            own = {name: members[name] for name in family if name in members}
-            for _, whole in table.pooled({"": [key for keys in own.values() for key in keys]}):
+            grouped = {name: members[name] for name in family if name in members}
+            for _, whole in table.pooled({"": [key for keys in grouped.values() for key in keys]}):
                 mean = Stats.stack([whole]).map_offsets(settings.centre_relevance)
-                for name, matrix in table.pooled(own):
+                for name, matrix in table.pooled(grouped):
                     yield name, Stats.stack([matrix]).centred_on(mean).matrices()[0]
 
     pooled = centred(read_groups(centre_on).values()) if centre_on else table.pooled(members)

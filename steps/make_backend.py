@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Annotated
 
 from eigenvox import sizes
-from eigenvox.options import flags
 from eigenvox.recipe.step.inputs import OutputDirectory, Utterances, first_shape, only
 from eigenvox.recipe.step.task import Task, run_step, table_in
 from eigenvox.recipe.step.workspace import Workspace
@@ -30,36 +29,24 @@ def main(
     settings: BackendSettings,
     jobs: JobSettings,
 ) -> Task:
-    scp, utt2spk = table_in(observations, KINDS[kind.method].table), data / "utt2spk"
-    sessions, choice = data / "utt2session", choice_of and table_in(choice_of, MODEL)
-    optional = {
+    table, utt2spk, sessions = KINDS[kind.method].table, data / "utt2spk", data / "utt2session"
+    scp, copies = table_in(observations, table), examples and table_in(examples, table)
+    files = {
         "utt2session": sessions if sessions.exists() and settings.scorer == "auto" else None,
-        "choice_of": choice,
+        "choice_of": choice_of and table_in(choice_of, MODEL),
         "channel_pairs": pairs,
     }
-    copies = examples and table_in(examples, KINDS[kind.method].table)
 
     def build(work: Workspace) -> None:
         entries = only(read_table(scp), utterances)
         write_table(out / "ivector.scp", entries)
         write_table(out / "utt2spk", only(read_table(utt2spk), utterances))
-        command = [
-            "train_backend.py",
-            *flags(vars(settings) | optional | {"channel_examples": copies and f"scp:{copies}"}),
-            f"scp:{out / 'ivector.scp'}",
-            out / "utt2spk",
-            out / MODEL,
-        ]
+        options = vars(settings) | files | {"channel_examples": copies and f"scp:{copies}"}
+        command = ["train_backend.py", options, f"scp:{out / 'ivector.scp'}", out / "utt2spk", out / MODEL]
         work.run(command, out / MODEL, sizes.backend(first_shape(scp)[-1], len(entries)))
 
-    return Task(
-        out,
-        [scp, utt2spk, utterances, copies, *optional.values()],
-        [MODEL, "ivector.scp", "utt2spk"],
-        vars(settings),
-        build,
-        jobs,
-    )
+    reads = [scp, utt2spk, utterances, copies, *files.values()]
+    return Task(out, reads, [MODEL, "ivector.scp", "utt2spk"], vars(settings), build, jobs)
 
 
 if __name__ == "__main__":

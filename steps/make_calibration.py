@@ -7,12 +7,21 @@ from pathlib import Path
 from typing import Annotated
 
 from eigenvox import sizes
-from eigenvox.options import flags
+from eigenvox.recipe.step.loops import Command
 from eigenvox.recipe.step.task import Task, run_step, table_in
 from eigenvox.recipe.step.workspace import Workspace
 from eigenvox.settings import JobSettings
 from eigenvox.store.manifest import CALIBRATION
-from eigenvox.tables.fusion import CHANNEL_FIGURES, CHANNEL_KINDS, EVIDENCE
+from eigenvox.tables.fusion import (
+    CHANNEL_FIGURES,
+    CHANNEL_KINDS,
+    EVIDENCE,
+    SpeechTables,
+    evidence_for,
+    load_calibration,
+    read_systems,
+)
+from eigenvox.tables.trials import read_trials, write_scores
 
 
 def main(
@@ -31,20 +40,26 @@ def main(
     options = {"not_in_clean_fusion": not_in_clean_fusion}
     tables = {"channels": channels, "channel_kinds": copies and table_in(copies, CHANNEL_KINDS)}
     training = options | tables | {"write_figures": out / CHANNEL_FIGURES}
-    program, output = (
-        (["apply_calibration.py", calibration], "scores")
-        if apply
-        else (["train_calibration.py", *flags(training)], CALIBRATION)
-    )
+    program: Command = [job, calibration] if apply else ["train_calibration.py", training]
+    output = "scores" if apply else CALIBRATION
 
     def build(work: Workspace) -> None:
         cost = sizes.fusion(len(scores), sizes.trials_in(trials.stat().st_size))
-        work.run([*program, *flags(seconds), trials, *scores, out / output], out / output, cost)
+        work.run([*program, seconds, trials, *scores, out / output], out / output, cost)
 
     reads = [trials, *seconds.values(), *scores, calibration, *tables.values()]
     evidence = [path.with_name(EVIDENCE) for path in scores]
     return Task(out, reads, [output, CHANNEL_FIGURES], options, build, jobs, evidence)
 
 
+def job(calibration: Path, trials: Path, *paths: Path, speech: SpeechTables) -> None:
+    """`paths` are the systems' score files, in the order of training, and then the file of ratios to write."""
+    listed = read_trials(trials)
+    model = load_calibration(calibration)
+    evidence = evidence_for(model, paths[:-1], listed)
+    ratios = model(read_systems(paths[:-1], listed), speech.amounts(listed, model.half_worth_seconds), evidence)
+    write_scores(paths[-1], listed, ratios)
+
+
 if __name__ == "__main__":
-    run_step(main)
+    run_step(main, job)

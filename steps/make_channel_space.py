@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Annotated
 
 from eigenvox import sizes
-from eigenvox.options import flags, labelled
+from eigenvox.options import labelled
 from eigenvox.recipe.step.inputs import OutputDirectory, first_shape
 from eigenvox.recipe.step.task import Task, run_step, table_in
 from eigenvox.recipe.step.workspace import Workspace
@@ -34,7 +34,7 @@ def main(
 
     def build(work: Workspace) -> None:
         cost = sizes.channel_space(first_shape(speakers)[0], len(read_table(pairs)) + len(read_table(speakers)))
-        words = [*flags(options), *(f"--part={word}" for word in part), pairs, f"scp:{scp}", f"scp:{speakers}"]
+        words = [options, {"part": part}, pairs, f"scp:{scp}", f"scp:{speakers}"]
         work.run(["train_channel_space.py", *words, out / MODEL], out / MODEL, cost)
 
     reads = [pairs, scp, speakers, *(directory / MODEL for directory in parts.values())]

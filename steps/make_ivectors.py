@@ -9,7 +9,6 @@ from typing import Annotated
 from eigenvox import sizes
 from eigenvox.models.ppca import Ppca
 from eigenvox.models.subspace import Subspace
-from eigenvox.options import flags
 from eigenvox.recipe.step import loops
 from eigenvox.recipe.step.inputs import OutputDirectory, Utterances, frame_counts, only
 from eigenvox.recipe.step.task import Task, run_step, table_in
@@ -32,26 +31,20 @@ def main(
     jobs: JobSettings,
 ) -> Task:
     model, ubm_model = table_in(dictionary, MODEL), ubm and table_in(ubm, MODEL)
-    scp, options = (
-        table_in(stats, "feats.scp" if ubm else "stats.scp"),
-        vars(settings) | (vars(stats_settings) if ubm else {}),
-    )
+    scp = table_in(stats, "feats.scp" if ubm else "stats.scp")
+    options = vars(settings) | (vars(stats_settings) if ubm else {})
 
     def build(work: Workspace) -> None:
         entries = only(read_table(scp), utterances)
         stored: Stored[Subspace | Ppca] = load_model(model, Subspace, Ppca)
         gaussians, dim, rank = stored.model.loadings.shape
         del stored
-        shape, weights = (
-            sizes.Shape(gaussians, dim),
-            only(frame_counts(scp), utterances) if ubm else dict.fromkeys(entries, 1),
-        )
+        shape = sizes.Shape(gaussians, dim)
+        weights = only(frame_counts(scp), utterances) if ubm else dict.fromkeys(entries, 1)
         cost = sizes.factors(shape, rank, len(entries))
         split = work.split(weights, sizes.from_features(cost, shape, weights.values()) if ubm else cost)
-        words = flags(options | ({"ubm": ubm_model} if ubm else {}))
-        loops.fill_table(
-            work, split, "ivector", ["extract_ivectors.py", *words, model, f"scp:{split.table('input.scp', entries)}"]
-        )
+        table = f"scp:{split.table('input.scp', entries)}"
+        loops.fill_table(work, split, "ivector", ["extract_ivectors.py", options, {"ubm": ubm_model}, model, table])
 
     return Task(out, [model, scp, ubm_model, utterances], ["ivector.scp"], options, build, jobs)
 

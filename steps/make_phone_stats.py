@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Annotated
 
 from eigenvox import sizes
-from eigenvox.options import flags
 from eigenvox.recipe.step import loops
 from eigenvox.recipe.step.inputs import OutputDirectory, UbmDirectory, Utterances, frame_counts, only, ubm_shape
 from eigenvox.recipe.step.task import Task, run_step, table_in
@@ -35,14 +34,7 @@ def main(
         frames = only(frame_counts(scps[0]), utterances)
         split = work.split(frames, sizes.posteriors(ubm_shape(model), frames.values()))
         tables = [f"scp:{split.table(scp.name, read_table(scp))}" for scp in scps]
-        command = [
-            "compute_phone_stats.py",
-            *flags(vars(settings)),
-            model,
-            *tables,
-            split.ctm(ctm.name, ctm),
-            phone_map,
-        ]
+        command = ["compute_phone_stats.py", vars(settings), model, *tables, split.ctm(ctm.name, ctm), phone_map]
         loops.fill_table(work, split, "stats", command)
         aligned = len({key.rpartition(":")[0] for key in read_table(out / "stats.scp")})
         if aligned < len(frames):

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Store an extractor's embedding of a test signal, by probe_extractor.py, to identify it. It writes final.npz."""
+"""Store an extractor's embedding of a test signal, to identify it. It writes final.npz."""
 
 import bootstrap
 
@@ -9,10 +9,12 @@ from typing import Annotated
 from eigenvox import sizes
 from eigenvox.options import Range
 from eigenvox.recipe.step.inputs import OutputDirectory
+from eigenvox.recipe.step.loops import one_job
 from eigenvox.recipe.step.task import Task, run_step
-from eigenvox.recipe.step.workspace import Workspace
 from eigenvox.settings import FeatureSettings, JobSettings
 from eigenvox.store.manifest import MODEL
+from eigenvox.store.models import save_model
+from eigenvox.systems.extractor import Probe
 
 
 def main(
@@ -22,15 +24,14 @@ def main(
     sample_rate: Annotated[int, "in Hz", Range(4000)] = FeatureSettings.sample_rate,
     jobs: JobSettings,
 ) -> Task:
-    def build(work: Workspace) -> None:
-        work.run(
-            ["probe_extractor.py", f"--sample-rate={sample_rate}", extractor, out / MODEL],
-            out / MODEL,
-            sizes.embeddings(sizes.Audio(), by_network=False),
-        )
+    options, cost = {"sample_rate": sample_rate}, sizes.embeddings(sizes.Audio(), by_network=False)
 
-    return Task(out, [extractor], [MODEL], {"sample_rate": sample_rate}, build, jobs)
+    return Task(out, [extractor], [MODEL], options, one_job([job, options, extractor, out / MODEL], cost), jobs)
+
+
+def job(extractor: Path, probe: Path, *, sample_rate: int) -> None:
+    save_model(probe, Probe.of(extractor, sample_rate), {})
 
 
 if __name__ == "__main__":
-    run_step(main)
+    run_step(main, job)

@@ -50,11 +50,11 @@ def main(
         record[name] = {gender: read_json(directory / "analysis.json") for gender, directory in found.items()}
     if calibration and (calibration / CHANNEL_FIGURES).exists():
         record["channels"] = read_json(calibration / CHANNEL_FIGURES)
-    words = [
-        *(f"--tables={path}" for path in tables),
-        *(f"--false-accept-rate={rate}" for rate in items(false_accept_rates)),
-    ]
-    words += [f"--calibrated={FINAL}"] if calibrated else []
+    asked = {
+        "tables": tables,
+        "false_accept_rate": items(false_accept_rates),
+        "calibrated": FINAL if calibrated else None,
+    }
     optional = {"conditions": checked / "conditions", "model2gender": checked / "enroll/spk2gender"}
     optional |= {"test_seconds": checked / "test/utt2dur", "utt2spk": checked / "test/utt2spk"}
     recordings = [checked / "enroll/wav.scp", checked / "test/wav.scp"]
@@ -63,12 +63,12 @@ def main(
         write_json(out / "run.json", record)
         present = {name: path for name, path in optional.items() if path.is_file() or any(path.glob("*"))}
         present |= {"audio": checked} if all(map(Path.exists, recordings)) else {}
-        command = ["evaluate_scores.py", *words, *flags(present), f"--run={out / 'run.json'}", checked / "trials"]
+        command = ["evaluate_scores.py", asked, present, {"run": out / "run.json"}, checked / "trials"]
         cost = sizes.evaluation(len(scores), sizes.trials_in((checked / "trials").stat().st_size))
         work.run([*command, *scores, exp], exp / REPORTS[0], cost)
 
     makes = [*(stamps.name_of(exp / name, out) for name in REPORTS), "run.json"]
-    options = {"record": digest(record), "words": words, "names": [path.name for path in scores]}
+    options = {"record": digest(record), "words": flags(asked), "names": [path.name for path in scores]}
     may_read = [*(path for path in optional.values() if not path.is_dir()), *sorted(checked.glob("conditions/*"))]
     return Task(out, [checked / "trials", *scores, *tables], makes, options, build, jobs, [*may_read, *recordings])
 

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Annotated
 
 from eigenvox import sizes
-from eigenvox.options import flags
 from eigenvox.recipe.step import stamps
 from eigenvox.recipe.step.inputs import OutputDirectory
 from eigenvox.recipe.step.task import Task, run_step
@@ -35,25 +34,22 @@ def main(
     settings: ScoreSettings,
     jobs: JobSettings,
 ) -> Task:
-    given = {"models": models, "tests": tests, "cohort-models": cohort_models, "cohort-tests": cohort_tests}
-    tables = [(name, vectors_in(directory)) for name, directories in given.items() for directory in directories]
-    speakers = [directory / SPEAKERS for directory in cohort_tests]
-    parts = [
-        (name, own / MODEL)
-        for name, given in {"channel-space": channel_space, "backend": backend}.items()
-        for own in given
-    ]
+    given = {"models": models, "tests": tests, "cohort_models": cohort_models, "cohort_tests": cohort_tests}
+    tables = {name: list(map(vectors_in, directories)) for name, directories in given.items()}
+    files = {
+        "cohort_speakers": [directory / SPEAKERS for directory in cohort_tests],
+        "channel_space": [directory / MODEL for directory in channel_space],
+        "backend": [directory / MODEL for directory in backend],
+    }
 
     def build(work: Workspace) -> None:
-        words = [f"--{name}={path.suffix[1:]}:{path}" for name, path in tables]
-        words += [*(f"--cohort-speakers={path}" for path in speakers), *flags(vars(settings)), "--reject-missing=true"]
-        words += [f"--{name}={path}" for name, path in parts]
-        words += [f"--write-evidence={out / EVIDENCE}"] if channel_space else []
-        held = sum(stamps.table_bytes(path) for name, path in tables if name != "tests") / max(len(models), 1)
-        cost = sizes.scoring(1, held / 4, sizes.trials_in(trials.stat().st_size))
-        work.run(["score_trials.py", *words, trials, out / "scores"], out / "scores", cost)
+        specifiers = {name: [f"{path.suffix[1:]}:{path}" for path in paths] for name, paths in tables.items()}
+        options = vars(settings) | {"reject_missing": True, "write_evidence": out / EVIDENCE if channel_space else None}
+        held = sum(stamps.table_bytes(path) for name in tables if name != "tests" for path in tables[name])
+        cost = sizes.scoring(1, held / 4 / max(len(models), 1), sizes.trials_in(trials.stat().st_size))
+        work.run(["score_trials.py", specifiers, files, options, trials, out / "scores"], out / "scores", cost)
 
-    reads = [trials, *(path for _, path in tables + parts), *speakers]
+    reads = [trials, *(path for paths in (tables | files).values() for path in paths)]
     return Task(out, reads, ["scores", EVIDENCE], vars(settings), build, jobs)
 
 

@@ -8,8 +8,8 @@ from typing import Annotated
 
 from eigenvox import sizes
 from eigenvox.recipe.step.inputs import OutputDirectory
+from eigenvox.recipe.step.loops import one_job
 from eigenvox.recipe.step.task import Task, run_step, table_in
-from eigenvox.recipe.step.workspace import Workspace
 from eigenvox.settings import JobSettings
 
 
@@ -20,19 +20,9 @@ def main(
     *,
     jobs: JobSettings,
 ) -> Task:
-    scp, makes = (
-        table_in(ivectors, "ivector.scp"),
-        ["spk_ivector.scp", "spk_ivector.ark", "spk_ivector.ark.json", "num_utts.ark"],
-    )
-
-    def build(work: Workspace) -> None:
-        table = f"ark,scp:{out / 'spk_ivector.ark'},{out / 'spk_ivector.scp'}"
-        work.run(
-            ["average_ivectors.py", f"scp:{scp}", spk2utt, table, out / "num_utts.ark"],
-            out / "num_utts.ark",
-            sizes.Cost(),
-        )
-
+    scp, table = table_in(ivectors, "ivector.scp"), f"ark,scp:{out / 'spk_ivector.ark'},{out / 'spk_ivector.scp'}"
+    build = one_job(["average_ivectors.py", f"scp:{scp}", spk2utt, table, out / "num_utts.ark"], sizes.Cost())
+    makes = ["spk_ivector.scp", "spk_ivector.ark", "spk_ivector.ark.json", "num_utts.ark"]
     return Task(out, [spk2utt, scp], makes, {}, build, jobs)
 
 

@@ -11,7 +11,6 @@ from typing import Annotated
 
 from eigenvox import sizes
 from eigenvox.errors import EigenvoxError
-from eigenvox.options import flags
 from eigenvox.recipe.planning.observations import capped_rank
 from eigenvox.recipe.step import loops
 from eigenvox.recipe.step.inputs import OutputDirectory, StatsDirectory, UbmDirectory, Utterances, only, ubm_shape
@@ -41,11 +40,9 @@ def main(
         most = min(len(entries) - 1, shape.gaussians * shape.dim)
         rank, work.notices = capped_rank("T", settings.ivector_dim, most, f"{len(entries)} utterances")
         kind, estimate = ("ppca", sizes.ppca_iteration) if settings.dictionary == "ppca" else ("fa", sizes.fa_iteration)
-        options = flags({"kind": kind, "rank": rank, "seed": settings.seed, "ppca_relevance": settings.ppca_relevance})
+        options = {"kind": kind, "rank": rank, "seed": settings.seed, "ppca_relevance": settings.ppca_relevance}
         cost = estimate(shape, rank, len(entries))
-        loops.train_subspace(
-            work, entries, ["init_subspace.py", *options, first or model], settings.ivector_iters, cost
-        )
+        loops.train_subspace(work, entries, ["init_subspace.py", options, first or model], settings.ivector_iters, cost)
 
     return Task(out, [model, scp, utterances, first], [MODEL], vars(settings), build, jobs)
 

@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 from eigenvox import sizes
-from eigenvox.options import flags
 from eigenvox.recipe.planning.corpus import Part
 from eigenvox.recipe.planning.observations import COPY, Observations, capped_rank, observations_for
 from eigenvox.recipe.planning.partitions import Selection
@@ -39,11 +38,8 @@ def main(
     settings: PartSettings,
     jobs: JobSettings,
 ) -> Task:
-    model, scp, copies_scp = (
-        table_in(ubm, MODEL),
-        table_in(stats, "stats.scp"),
-        augmented and table_in(augmented, "stats.scp"),
-    )
+    model, scp = table_in(ubm, MODEL), table_in(stats, "stats.scp")
+    copies_scp = augmented and table_in(augmented, "stats.scp")
     removed, corpus = [table_in(path, MODEL) for path in remove], Part(data)
 
     def build(work: Workspace) -> None:
@@ -59,36 +55,29 @@ def main(
 
         entries = read_table(scp) | {key + COPY: place for key, place in copies.items()}
         cost = sizes.factors(shape, settings.jfa_rank * len(removed), len(observations.groups), batches_held=5)
-        options = [*(f"--remove={path}" for path in removed), f"--centre-relevance={settings.centre_relevance}"]
+        options = {"remove": removed, "centre_relevance": settings.centre_relevance}
         split = group(work, observations, entries, options, cost)
-        start = flags({"kind": "diagonal" if part == "diagonal" else "fa", "rank": rank, "seed": settings.seed})
+        start = {"kind": "diagonal" if part == "diagonal" else "fa", "rank": rank, "seed": settings.seed}
         cost = sizes.fa_iteration(shape, rank, len(observations.groups))
         table = dict(sorted(split.merged("observations.scp").items()))
-        loops.train_subspace(work, table, ["init_subspace.py", *start, model], settings.jfa_iters, cost)
+        loops.train_subspace(work, table, ["init_subspace.py", start, model], settings.jfa_iters, cost)
         work.kept.clear()  # The observations take as much disk as the statistics.
 
-    reads = [
-        model,
-        scp,
-        copies_scp,
-        *removed,
-        utterances,
-        data / "utt2spk",
-        settings.phone_map if part == "phone" else None,
-    ]
+    phone_map = settings.phone_map if part == "phone" else None
+    reads = [model, scp, copies_scp, *removed, utterances, data / "utt2spk", phone_map]
     return Task(out, reads, [MODEL, "groups"], vars(settings) | {"part": part}, build, jobs, [data / "utt2session"])
 
 
 def group(
-    work: Workspace, observations: Observations, entries: dict[str, str], options: list[str], cost: sizes.Cost
+    work: Workspace, observations: Observations, entries: dict[str, str], options: dict[str, object], cost: sizes.Cost
 ) -> Split:
     groups, families = observations.groups, observations.families
     units = families or {name: [name] for name in groups}
     members = {unit: [key for name in names for key in groups[name]] for unit, names in units.items()}
     split = work.split({unit: len(keys) for unit, keys in members.items()}, cost)
-    centring = [f"--centre-on={split.groups('families', families)}"] if families else []
+    centring = {"centre_on": split.groups("families", families) if families else None}
     tables = [f"scp:{split.table('input.scp', entries, members)}", split.groups("groups", groups, units)]
-    command = ["group_stats.py", *options, *centring, *tables, split.archive("observations")]
+    command = ["group_stats.py", options, centring, *tables, split.archive("observations")]
     work.run(command, split.path("observations.scp"), split, share=0, final=work / MODEL)
     return split
 

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Annotated
 
 from eigenvox import sizes
-from eigenvox.options import flags
 from eigenvox.recipe.step import loops
 from eigenvox.recipe.step.inputs import OutputDirectory, Utterances, first_shape, frame_counts, only
 from eigenvox.recipe.step.task import Task, run_step, table_in
@@ -39,14 +38,11 @@ def main(
 
     def train(work: Workspace) -> None:
         feats, frames = read_table(scp), only(frame_counts(scp), utterances)
-        keys, total, shape = (
-            list(frames),
-            sum(frames.values()),
-            sizes.Shape(max(settings.num_gauss, 1), first_shape(scp)[-1]),
-        )
+        keys, total = list(frames), sum(frames.values())
+        shape = sizes.Shape(max(settings.num_gauss, 1), first_shape(scp)[-1])
         sample = keys[:: max(1, int(total / (shape.gaussians * settings.ubm_init_frames * READ_FOR_A_SAMPLE)))]
         write_table(out / "sample.scp", {key: feats[key] for key in sample})
-        start = ["init_ubm.py", *flags(values_of(settings, UbmSettings)), f"scp:{out / 'sample.scp'}"]
+        start = ["init_ubm.py", values_of(settings, UbmSettings), f"scp:{out / 'sample.scp'}"]
         growth = sizes.ubm_growth(shape, settings.ubm_init_frames, settings.ubm_init_iters)
 
         stride = max(1, round(total / (shape.gaussians * settings.ubm_frames)))

@@ -155,7 +155,7 @@ def test_a_model_runs_no_code_itself_and_refuses_another_extractor(extracted, tm
 )
 def test_a_broken_extractor_is_named(tmp_path, code, message):
     (tmp_path / "x.py").write_text(code)
-    assert message in refusal("steps/probe_extractor.py", tmp_path / "x.py", tmp_path / "probe.npz")
+    assert message in refusal("steps/make_probe.py", tmp_path / "x.py", tmp_path / "probe")
 
 
 def test_constant_features_get_one_line(tmp_path):

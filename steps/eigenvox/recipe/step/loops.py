@@ -1,4 +1,4 @@
-"""The two fan-outs that every step is made of: mapping a table, and training by EM."""
+"""The shapes of a step's work: one job, mapping a table, and training by EM."""
 
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -16,6 +16,11 @@ INPUTS_ARE_GONE = (
 )
 
 Command = Sequence[Any]
+
+
+def one_job(command: Command, cost: Cost) -> Callable[[Workspace], None]:
+    """The work of a step that runs one command, whose last argument is the file that it writes last."""
+    return lambda work: work.run(command, command[-1], cost)
 
 
 def fill_table(work: Workspace, split: Split, name: str, command: Command) -> None:
