@@ -17,7 +17,7 @@ from eigenvox.backend.calibration import HALF_WORTH_SECONDS, Calibration, Ratios
 from eigenvox.cli import run
 from eigenvox.errors import EigenvoxError
 from eigenvox.evaluation.decisions import channel_entry
-from eigenvox.recipe.step.stamps import read_stamp
+from eigenvox.recipe.step.stamps import Stamp
 from eigenvox.service.trained import TrainedModel
 from eigenvox.store import writers
 from eigenvox.store.manifest import CALIBRATION
@@ -32,7 +32,7 @@ def main(
     new_model: Annotated[Path, "directory to write"],
 ) -> None:
     trained = TrainedModel(model)
-    if read_stamp(exp / "scoring/published").get("settings", {}).get("scored_by") != trained.state:
+    if Stamp(exp / "scoring/published").get("settings", {}).get("scored_by") != trained.state:
         raise EigenvoxError(f"{exp} holds no scores of {model}: run ./run.sh --model {model} --data DIR --exp {exp}")
     writers.require_new(new_model)
     trials, before, systems = read_trials(exp / "trials"), trained.calibration, trained.settings

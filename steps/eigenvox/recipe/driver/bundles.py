@@ -4,8 +4,8 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from eigenvox.recipe.step import stamps
 from eigenvox.recipe.step.launcher import SHORTEST_GRID_JOB
+from eigenvox.recipe.step.stamps import STAMP, Stamp
 from eigenvox.recipe.step.task import Task
 from eigenvox.recipe.step.workspace import JobFailed, Workspace, listed
 from eigenvox.settings import JobSettings
@@ -65,5 +65,7 @@ def _carrier(tasks: Sequence[Task], cost: Cost, directory: Path, jobs: JobSettin
 
 
 def _has_arrived(task: Task) -> bool:
-    stamp = stamps.read_stamp(task.directory) if stamps.STAMP in listed(task.directory) else {}
-    return stamp.get("request") == task.request and not stamp.get("cleaned") and stamps.is_whole(task.directory, stamp)
+    if STAMP not in listed(task.directory):
+        return False
+    stamp = Stamp(task.directory)
+    return stamp.get("request") == task.request and stamp.is_readable()

@@ -20,6 +20,7 @@ from eigenvox.recipe.planning.plan import Plan
 from eigenvox.recipe.planning.sizing import left_open, sized
 from eigenvox.recipe.step import stamps
 from eigenvox.recipe.step.launcher import Launcher
+from eigenvox.recipe.step.stamps import Stamp
 from eigenvox.service.trained import TrainedModel
 from eigenvox.sizes import amount
 from eigenvox.store.files import digest
@@ -120,12 +121,12 @@ class Experiment:
         """Say what the rest of the run needs, and refuse now what would fail hours later."""
         due: dict[Output, None] = {}
         for output in self.plan.outputs.values():
-            stamp = stamps.read_stamp(output.directory)
-            if not stamp or stamps.changed_options(stamp, output.planned["options"]) or due.keys() & output.needs:
+            stamp = Stamp(output.directory)
+            if not stamp or stamp.changed_options(output.planned["options"]) or due.keys() & output.needs:
                 due[output] = None
         for output in reversed(self.plan.outputs.values()):  # What was cleaned comes back where it is read.
             if output in due:
-                due |= dict.fromkeys(needed for needed in output.needs if stamps.is_cleaned(needed.directory))
+                due |= dict.fromkeys(needed for needed in output.needs if Stamp(needed.directory).is_cleaned)
         costs = {output.name: output.cost for output in due if output.stage <= self.run.stop_stage}
         if not costs:
             return ""
@@ -168,16 +169,15 @@ class Experiment:
 
     def _why_stale(self, output: Output) -> Iterator[str]:
         """Also covers the directories that a line added to run.sh has put before this one."""
-        if not stamps.read_stamp(output.directory) and not any(output.directory.glob("[!.]*")):
+        if not Stamp(output.directory) and not any(output.directory.glob("[!.]*")):
             yield f"{output.name} has not been made"
         for directory in [output.directory, *output.directory.parent.glob(f"{output.directory.name}?*")]:
-            stamp = stamps.read_stamp(directory)
-            is_its = stamp and (directory == output.directory or _feeds(directory, stamp, output))
-            if is_its and (reason := stamps.why_stale(directory, stamp, output.planned["options"])):
+            stamp = Stamp(directory)
+            is_its = stamp and (directory == output.directory or _feeds(stamp, output))
+            if is_its and (reason := stamp.why_stale(output.planned["options"])):
                 yield f"{output.name} {reason}"
 
 
-def _feeds(directory: Path, stamp: stamps.Stamp, output: Output) -> bool:
-    return (stamp["planned"] or {}).get("name") == output.name and directory.resolve() in stamps.lineage(
-        [output.directory]
-    )
+def _feeds(stamp: Stamp, output: Output) -> bool:
+    is_its_kind = stamp.plan.get("name") == output.name
+    return is_its_kind and stamp.directory.resolve() in [made.directory for made in stamps.lineage([output.directory])]

@@ -16,6 +16,7 @@ from eigenvox.options import flags, suggestion
 from eigenvox.recipe.planning.outputs import Output
 from eigenvox.recipe.step import stamps
 from eigenvox.recipe.step.launcher import STEPS
+from eigenvox.recipe.step.stamps import Stamp
 from eigenvox.recipe.step.task import Task
 from eigenvox.recipe.step.workspace import JobFailed, Workspace
 
@@ -121,5 +122,5 @@ def _as_word(path: Path) -> str:
 def _files(path: Path) -> list[Path]:
     if not path.is_dir():
         return [path]
-    names = stamps.read_stamp(path).get("outputs")
+    names = Stamp(path).get("outputs")
     return [stamps.locate(path, name) for name in names] if names else sorted(path.iterdir())

@@ -24,8 +24,9 @@ from eigenvox.recipe.driver.claim import REPORTS
 from eigenvox.recipe.driver.cleaning import clean
 from eigenvox.recipe.driver.experiment import Experiment
 from eigenvox.recipe.planning.outputs import OUTPUT_KINDS, PLAN, STAGE_TITLES, Output
-from eigenvox.recipe.step import logs, stamps
-from eigenvox.recipe.step.ownership import is_untouched, remove_outputs, retire_model
+from eigenvox.recipe.step import logs
+from eigenvox.recipe.step.ownership import remove_outputs, retire_model
+from eigenvox.recipe.step.stamps import Stamp
 from eigenvox.recipe.step.task import Task
 from eigenvox.settings import JobSettings, values_of
 
@@ -125,9 +126,7 @@ class Driver:
         self.perform([(task, output) for task, output in tasks.values() if not task.settle(self.run.share)])
         for directory, (_, output) in tasks.items():
             if not output.for_calibration:
-                self.tell(
-                    stamps.notices(directory, stamps.read_stamp(directory)), f"{os.path.relpath(directory, self.exp)}: "
-                )
+                self.tell(Stamp(directory).notices(), f"{os.path.relpath(directory, self.exp)}: ")
 
     def is_temporary(self, output: Output) -> bool:
         return output.for_calibration and not self.run.keep_temporary
@@ -136,12 +135,12 @@ class Driver:
         """Make again those that were cleaned, each by the line that made it, which may lie in a stage left out."""
         by_line: dict[tuple[str, ...], list[Output]] = {}
         for output in dict.fromkeys(outputs):
-            if (stamp := stamps.read_stamp(output.directory)).get("cleaned") and output not in self.previewed:
-                by_line.setdefault(tuple(stamp["planned"]["line"]), []).append(output)
+            if (stamp := Stamp(output.directory)).is_cleaned and output not in self.previewed:
+                by_line.setdefault(tuple(stamp.plan["line"]), []).append(output)
         for words, cleaned in by_line.items():
             self.restore(needed for output in cleaned for needed in output.needs)
             due = []
-            for output in (output for output in cleaned if stamps.is_cleaned(output.directory)):
+            for output in (output for output in cleaned if Stamp(output.directory).is_cleaned):
                 command = lines.expand(words, output, self.common, self.job_options)
                 if self.run.dry_run:
                     self.tell([shlex.join(command)])
@@ -154,7 +153,7 @@ class Driver:
         """What an earlier run left must not stand in for a line that is gone, or whose output is mistyped."""
         for output in outputs:
             is_passed_over = output.stage >= (self.run.stage or 0) and output.directory not in self.made
-            if is_passed_over and is_untouched(output.directory, stamps.read_stamp(output.directory)):
+            if is_passed_over and Stamp(output.directory).is_untouched():
                 raise EigenvoxError(
                     f"no line has made @{output.kind}, and {output.directory} is left from an earlier run. "
                     f"End an `each {output.kind}` line in @{output.kind}, or delete that directory."
@@ -240,8 +239,7 @@ def serve(script: str, options: Sequence[str]) -> None:
 
 def _has_other_scores(exp: Path, name: str) -> bool:
     """Whether the report or the model was made for other scores than those beside it."""
-    stamp = stamps.read_stamp(directory := exp / "analysis" / name)
-    changed = stamps.changed_inputs(directory, stamp) if stamp else []
+    changed = Stamp(exp / "analysis" / name).changed_inputs()
     return any(path.parent == (exp / "scores").resolve() for path in changed)
 
 

@@ -12,29 +12,24 @@ from eigenvox.recipe.step.stamps import Stamp
 def record(directories: Iterable[Path], description: dict[str, Any]) -> dict[str, Any]:
     """Add to `description` the history of these directories and of all that they were made from."""
     found = stamps.lineage(directories)
-    reported = {path: stamp for path, stamp in found.items() if not (stamp["planned"] or {}).get("for_calibration")}
     first: dict[str, str] = {}  # Several systems may give one notice.
-    for path, stamp in found.items():
-        for notice in stamps.notices(path, stamp if path in reported else stamp | {"notices": []}):
-            first.setdefault(
-                notice if notice in stamp.get("notices", ()) else f"{path} {notice}", f"{_name(path)}: {notice}"
-            )
+    curves = []
+    for stamp in found:
+        is_reported, name = (
+            not stamp.plan.get("for_calibration"),
+            f"{stamp.directory.parent.name}/{stamp.directory.name}",
+        )
+        for notice in stamp.notices(of_step=is_reported):
+            first.setdefault(notice if notice in stamp.get("notices", ()) else f"{name} {notice}", f"{name}: {notice}")
+        curves += list(_training(name, stamp)) if is_reported else []
     notices = [*description.get("notices", ()), *first.values()]
-    curves = [curve for path, stamp in reported.items() for curve in _training(_name(path), stamp)]
-    return description | {"notices": notices, "stages": list(_stages(list(found.values()))), "training": curves}
-
-
-def _name(directory: Path) -> str:
-    return f"{directory.parent.name}/{directory.name}"
+    return description | {"notices": notices, "stages": list(_stages(found)), "training": curves}
 
 
 def _stages(found: list[Stamp]) -> Iterator[dict[str, Any]]:
+    timed = [stamp for stamp in found if "period" in stamp and stamp.plan]
     for number, name in enumerate(STAGE_TITLES):
-        if of_stage := [
-            stamp
-            for stamp in found
-            if "period" in stamp and stamp["planned"] and OUTPUT_KINDS[stamp["planned"]["kind"]][0] == number
-        ]:
+        if of_stage := [stamp for stamp in timed if OUTPUT_KINDS[stamp.plan["kind"]][0] == number]:
             yield {
                 "stage": number,
                 "name": name,
@@ -55,7 +50,7 @@ def _covered(periods: Iterable[list[float]]) -> float:
 
 
 def _training(name: str, stamp: Stamp) -> Iterator[dict[str, Any]]:
-    curves, kind = stamp.get("training", {}), (stamp["planned"] or {}).get("kind", name)
+    curves, kind = stamp.get("training", {}), stamp.plan.get("kind", name)
     if curves.get("on_sample"):  # These are other frames than the later iterations', so they get their own curve.
         yield {"name": f"{name}, first sample", "kind": kind, "objective": curves["on_sample"]}
     if curves.get("objective"):

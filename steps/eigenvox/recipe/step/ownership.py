@@ -7,13 +7,8 @@ from pathlib import Path
 
 from eigenvox import log
 from eigenvox.recipe.step import stamps
-from eigenvox.recipe.step.stamps import RUN_FILE, STAMP, Stamp, read_stamp
+from eigenvox.recipe.step.stamps import RUN_FILE, STAMP, Stamp
 from eigenvox.store.manifest import EARLIER_MODELS, MANIFEST
-
-
-def is_untouched(directory: Path, stamp: Stamp) -> bool:
-    """Whether run.sh made this, and nobody has edited it since."""
-    return bool(stamp) and not stamp["by_hand"] and not stamps.edited_outputs(directory, stamp)
 
 
 def is_alias(path: Path) -> bool:
@@ -30,9 +25,9 @@ def is_shared(path: Path) -> bool:
 
 def remove_outputs(directory: Path, keep_pieces: bool = False) -> None:
     """Delete what a step made. Its stamp stays, and so does any file that was edited or added since."""
-    if not (stamp := read_stamp(directory)):
+    if not (stamp := Stamp(directory)):
         return
-    edited = stamps.edited_outputs(directory, stamp)
+    edited = stamp.edited_outputs()
     names = stamp["outputs"] if "outputs" in stamp else [name for name in stamp["makes"] if not name.startswith("..")]
     for path in stamps.matching(directory, names):
         if path.is_file() and path not in edited:
@@ -66,7 +61,7 @@ def replace_by_link(path: Path, target: str) -> None:
     if path.is_symlink():
         path.unlink()
     elif path.exists():
-        if is_untouched(path, read_stamp(path)):
+        if Stamp(path).is_untouched():
             remove_outputs(path)
         if all(left.name == STAMP for left in path.glob("*")):
             shutil.rmtree(path)

@@ -26,14 +26,16 @@ def why_not_reproduced(
     """Empty if it does. The stamps show edits and changed options, and a few trials show other changes."""
     overridden = ""
     # The model holds the trained parts as they are, so it does not matter how those were made.
-    for directory, stamp in stamps.lineage([published], ends=(MODEL, SPEAKERS, CALIBRATION, "summary.json")).items():
-        if edited := stamps.edited_outputs(directory, stamp):
+    for stamp in stamps.lineage([published], ends=(MODEL, SPEAKERS, CALIBRATION, "summary.json")):
+        if edited := stamp.edited_outputs():
             return f"{edited[0]} was edited by hand"
         if not stamp["step"]:
-            return f"{directory} was made by a program that the model does not hold"
-        for name, text in (stamp["planned"] or {}).get("options", {}).items():
+            return f"{stamp.directory} was made by a program that the model does not hold"
+        for name, text in stamp.plan.get("options", {}).items():
             if name != "bits" and not _is_spelt(used := stamp["settings"].get(name, text), text):
-                overridden = f"{directory} was made with {flags({name: used})[0]}, where the conf has {text}"
+                overridden = (
+                    f"{stamp.directory} was made with {flags({name: spell(used)})[0]}, where the conf has {text}"
+                )
     is_cut = any(float(settings["test_seconds"]) for settings in systems.values())
     is_marked = any(corpus.parts[side].has("speech.ctm") for side in ("enroll", "test"))
     if is_cut or is_marked or model.manifest.input != "audio":

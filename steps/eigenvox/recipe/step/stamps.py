@@ -6,7 +6,7 @@ files of today shows what is out of date and what was edited, whoever changed it
 
 import os
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -19,11 +19,75 @@ RUN_FILE = "run.json"  # marks an experiment directory
 LARGEST_HASHED = 2**26  # bytes; archives, audio and larger files are known by their size and time
 SAMPLES, SAMPLE_BYTES = 16, 4096
 
-Stamp = dict[str, Any]
 
+class Stamp(dict[str, Any]):
+    """The stamp that a directory has now, which is empty if it has none."""
 
-def read_stamp(directory: Path) -> Stamp:
-    return read_json(directory / STAMP) if (directory / STAMP).is_file() else {}
+    def __init__(self, directory: Path) -> None:
+        super().__init__(read_json(directory / STAMP) if (directory / STAMP).is_file() else {})
+        self.directory = directory
+
+    def save(self, changes: Mapping[str, Any]) -> None:
+        self.update(changes)
+        write_json(self.directory / STAMP, self)
+
+    @property
+    def plan(self) -> dict[str, Any]:
+        """What the experiment's plan said of the directory, if it ever had a place in one."""
+        return self.get("planned") or {}
+
+    @property
+    def is_cleaned(self) -> bool:
+        return bool(self.get("cleaned"))
+
+    def is_whole(self) -> bool:
+        """Whether the step finished, and none of its outputs has been deleted since."""
+        return "outputs" in self and all(state(path, self.directory) for path in self._states("outputs"))
+
+    def is_readable(self) -> bool:
+        return self.is_whole() and not self.is_cleaned
+
+    def is_untouched(self) -> bool:
+        """Whether run.sh made this, and nobody has edited it since."""
+        return bool(self) and not self["by_hand"] and not self.edited_outputs()
+
+    def changed_inputs(self) -> list[Path]:
+        return [path for path, before in self._states("inputs").items() if state(path) != before]
+
+    def edited_outputs(self) -> list[Path]:
+        outputs = self._states("outputs")
+        return [path for path, before in outputs.items() if state(path, self.directory) not in (before, None)]
+
+    def changed_options(self, options: dict[str, str]) -> str:
+        """How the options that the plan gives the directory differ from those that it had when it was stamped."""
+        before = self.plan.get("options", options)
+        return "; ".join(
+            f"its {name[1:]} changed"
+            if name.startswith("#")
+            else f"--{name.replace('_', '-')} was {before.get(name, 'not given')} and is now {value}"
+            for name, value in options.items()
+            if before.get(name) != value
+        )
+
+    def why_stale(self, options: dict[str, str]) -> str:
+        """Empty if the directory is up to date, as far as its stamp and the plan can tell without its step."""
+        if changes := self.changed_options(options):
+            return f"is out of date: {changes}"
+        if not self.is_whole():
+            return "is unfinished, or some of it has been deleted"
+        changed = [] if "#data" in options else self.changed_inputs()  # A corpus may have moved.
+        return f"is out of date: {changed[0]} has changed" if changed else ""
+
+    def notices(self, of_step: bool = True, of_origin: bool = True) -> Iterator[str]:
+        """What the step said, what a person did to its outputs, and whether it was made by hand."""
+        yield from self.get("notices", ()) if of_step else ()
+        if edited := self.edited_outputs():
+            yield f"{', '.join(path.name for path in edited)} was edited by hand, and is used as it is."
+        if of_origin and self["by_hand"]:
+            yield f"It was made outside run.sh, and is used as it is. {self['command']}".strip()
+
+    def _states(self, side: str) -> dict[Path, str | None]:
+        return {locate(self.directory, name): before for name, before in self.get(side, {}).items()}
 
 
 def state(path: Path, within: Path | None = None) -> str | None:
@@ -42,52 +106,11 @@ def state(path: Path, within: Path | None = None) -> str | None:
     text, files = _table(path, version)
     prefix = f"{os.path.realpath(within)}/" if within else ""
     states = file_states(file for file in files if file.startswith(prefix))
-    found, stamp = digest([text, states]), read_stamp(path.parent)
+    found, stamp = digest([text, states]), Stamp(path.parent)
     if within:
-        return None if None in states and not stamp.get("cleaned") else found
+        return None if None in states and not stamp.is_cleaned else found
     is_as_stamped = found == stamp.get("outputs", {}).get(path.name)
     return stamp.get("first_states", {}).get(path.name, found) if is_as_stamped else found
-
-
-def changed_inputs(directory: Path, stamp: Stamp) -> list[Path]:
-    inputs = {locate(directory, name): before for name, before in stamp["inputs"].items()}
-    return [path for path, before in inputs.items() if state(path) != before]
-
-
-def edited_outputs(directory: Path, stamp: Stamp) -> list[Path]:
-    outputs = {locate(directory, name): before for name, before in stamp.get("outputs", {}).items()}
-    return [path for path, before in outputs.items() if state(path, directory) not in (before, None)]
-
-
-def is_cleaned(directory: Path) -> bool:
-    return bool(read_stamp(directory).get("cleaned"))
-
-
-def is_whole(directory: Path, stamp: Stamp) -> bool:
-    """Whether the step finished, and none of its outputs has been deleted since."""
-    return "outputs" in stamp and all(state(locate(directory, name), directory) for name in stamp["outputs"])
-
-
-def changed_options(stamp: Stamp, options: dict[str, str]) -> str:
-    """How the options that the plan gives a directory differ from those that it had when it was stamped."""
-    before = (stamp.get("planned") or {}).get("options", options)
-    return "; ".join(
-        f"its {name[1:]} changed"
-        if name.startswith("#")
-        else f"--{name.replace('_', '-')} was {before.get(name, 'not given')} and is now {value}"
-        for name, value in options.items()
-        if before.get(name) != value
-    )
-
-
-def why_stale(directory: Path, stamp: Stamp, options: dict[str, str]) -> str:
-    """Empty if the directory is up to date, as far as its stamp and the plan can tell without its step."""
-    if changes := changed_options(stamp, options):
-        return f"is out of date: {changes}"
-    if not is_whole(directory, stamp):
-        return "is unfinished, or some of it has been deleted"
-    changed = [] if "#data" in options else changed_inputs(directory, stamp)  # A corpus may have moved.
-    return f"is out of date: {changed[0]} has changed" if changed else ""
 
 
 def table_bytes(path: Path) -> int:
@@ -117,35 +140,26 @@ def matching(directory: Path, names: Iterable[str]) -> list[Path]:
     return [path for paths in found for path in paths if path.exists() and path.name not in (STAMP, "log")]
 
 
-def lineage(directories: Iterable[Path], ends: Iterable[str] = ()) -> dict[Path, Stamp]:
+def lineage(directories: Iterable[Path], ends: Iterable[str] = ()) -> list[Stamp]:
     """The stamps of these directories and of all that they were made from, the earliest first.
 
     The search leaves out any directory that holds a file named in `ends`, and what came before it.
     """
-    found: dict[Path, Stamp] = {}
+    found: list[Stamp] = []
     seen: set[Path] = set()
 
     def visit(directory: Path) -> None:
         if directory in seen or any((directory / name).exists() for name in ends):
             return
         seen.add(directory)
-        if stamp := read_stamp(directory):
+        if stamp := Stamp(directory):
             for folder in dict.fromkeys(locate(directory, name).parent for name in stamp["inputs"]):
                 visit(folder if (folder / STAMP).exists() else folder.parent)  # as for checked/data/train
-            found[directory] = stamp
+            found.append(stamp)
 
     for directory in directories:
         visit(directory.resolve())
     return found
-
-
-def notices(directory: Path, stamp: Stamp) -> Iterator[str]:
-    """What the step said, and what a person did to its outputs."""
-    yield from stamp.get("notices", ())
-    if edited := edited_outputs(directory, stamp):
-        yield f"{', '.join(path.name for path in edited)} was edited by hand, and is used as it is."
-    if stamp["by_hand"]:
-        yield f"It was made outside run.sh, and is used as it is. {stamp['command']}".strip()
 
 
 def archive_times(directory: Path) -> dict[str, list[int]]:
@@ -156,7 +170,7 @@ def archive_times(directory: Path) -> dict[str, list[int]]:
 
 def follow_move(directory: Path) -> None:
     """After `mv` or `cp -r`, point the directory's scp files, which hold absolute paths, to the new place."""
-    stamp, new = read_stamp(directory), directory.resolve()
+    stamp, new = Stamp(directory), directory.resolve()
     if (old := Path(stamp.get("place", new))) == new:
         return
     if old.parts[-2:] == new.parts[-2:]:  # The whole experiment has moved.
@@ -168,7 +182,7 @@ def follow_move(directory: Path) -> None:
     for name, (sample, time) in stamp.get("times", {}).items():
         if (directory / name).is_file() and _sample(directory / name) == sample:
             os.utime(directory / name, ns=(time, time))
-    write_json(directory / STAMP, stamp | {"place": str(directory.resolve())})
+    stamp.save({"place": str(directory.resolve())})
 
 
 def _version(path: Path) -> tuple[int, int, int]:

@@ -20,8 +20,8 @@ from eigenvox import cli, log
 from eigenvox.errors import EigenvoxError
 from eigenvox.recipe.step import logs, stamps
 from eigenvox.recipe.step.launcher import AS_JOB, STEPS, Job, Launcher
-from eigenvox.recipe.step.ownership import is_shared, is_untouched, remove_outputs, replace_by_link, set_aside
-from eigenvox.recipe.step.stamps import STAMP, Stamp, is_cleaned, read_stamp, state
+from eigenvox.recipe.step.ownership import is_shared, remove_outputs, replace_by_link, set_aside
+from eigenvox.recipe.step.stamps import STAMP, Stamp, state
 from eigenvox.recipe.step.workspace import Workspace
 from eigenvox.settings import JobSettings
 from eigenvox.store.files import digest, file_digest, write_json
@@ -68,33 +68,33 @@ class Task:
 
     def is_done(self) -> bool:
         """Whether the directory holds what this task would make, or what a person has put in its place."""
-        stamp = read_stamp(self.directory)
-        if self._matches(stamp, self.directory):
-            return self._is_there(stamp, self.directory) and self.is_intact()
+        stamp = Stamp(self.directory)
+        if self._matches(stamp):
+            return self._is_there(stamp) and self.is_intact()
         # What was made by hand stands until its own inputs change, or the conf's settings for it do.
         if self.planned and stamp.get("by_hand"):
-            return not stamps.why_stale(self.directory, stamp, self.planned["options"]) and self.is_intact()
+            return not stamp.why_stale(self.planned["options"]) and self.is_intact()
         return False
 
     def settle(self, share: Path | None = None) -> bool:
         """Make do without working, if that is possible, and say whether it was. `share` is another experiment."""
-        stamp = read_stamp(self.directory)
+        stamp = Stamp(self.directory)
         if self.planned and not stamp and self._is_inside and (self.directory / self.makes[0]).exists():
             # The user has put an output here, from wherever.
             self._stamp(self._opening() | {"by_hand": True, "command": "", "request": ""})
-            stamp = read_stamp(self.directory)
+            stamp = Stamp(self.directory)
         if not self.is_done():
             return bool(share and self._link_into(share))
         now = {"planned": self.planned or stamp["planned"]}
         now |= {"inputs": self.inputs} if stamp["request"] == self.request else {}
         if stamp | now != stamp and not is_shared(self.directory):
-            write_json(self.directory / STAMP, stamp | now)
+            stamp.save(now)
         return True
 
     def perform(self, work: Workspace) -> None:
         """Goes on from the last finished job, if an earlier attempt at the same request stopped part of the way."""
-        stamp, opening, started = read_stamp(self.directory), self._opening(), time.time()
-        if "first_states" in stamp and self._matches(stamp, self.directory):  # What was made from it still holds.
+        stamp, opening, started = Stamp(self.directory), self._opening(), time.time()
+        if "first_states" in stamp and self._matches(stamp):  # What was made from it still holds.
             opening["first_states"] = stamp["first_states"]
             if stamp["code"] != opening["code"]:
                 work.notices.append("It was cleaned, and made again by code that has changed since it was first made.")
@@ -122,29 +122,25 @@ class Task:
         """Some steps publish their outputs elsewhere in the experiment, and keep only their record in the directory."""
         return not any(name.startswith("..") for name in self.makes)
 
-    def _matches(self, stamp: Stamp, directory: Path) -> bool:
+    def _matches(self, stamp: Stamp) -> bool:
         if stamp.get("request") != self.request:
             return False
-        return (
-            stamp["code"] == code(self.folder)
-            or not self.redo_other_code
-            or bool(stamps.edited_outputs(directory, stamp))
-        )
+        return stamp["code"] == code(self.folder) or not self.redo_other_code or bool(stamp.edited_outputs())
 
-    def _is_there(self, stamp: Stamp, directory: Path) -> bool:
-        return stamps.is_whole(directory, stamp) and not (self.redo_cleaned and stamp.get("cleaned"))
+    def _is_there(self, stamp: Stamp) -> bool:
+        return stamp.is_readable() if self.redo_cleaned else stamp.is_whole()
 
     def _link_into(self, share: Path) -> bool:
         if not self._is_inside or (self.directory.is_symlink() and not is_shared(self.directory)):
             return False
         for other in sorted((share / self.directory.parent.name).glob("*")):
-            stamp = read_stamp(other)
-            if self._matches(stamp, other) and self._is_there(stamp, other) and is_untouched(other, stamp):
+            stamp = Stamp(other)
+            if self._matches(stamp) and self._is_there(stamp) and stamp.is_untouched():
                 replace_by_link(self.directory, os.path.relpath(other.resolve(), self.directory.parent.resolve()))
                 return True
         return False
 
-    def _opening(self) -> Stamp:
+    def _opening(self) -> dict[str, Any]:
         return {
             "step": self.step,
             "command": self.command,
@@ -154,18 +150,18 @@ class Task:
             "request": self.request,
             "makes": self.makes,
             "by_hand": not self.planned,
-            "planned": self.planned or read_stamp(self.directory).get("planned"),
+            "planned": self.planned or Stamp(self.directory).get("planned"),
             "place": str(self.directory.resolve()),
         }
 
-    def _stamp(self, stamp: Stamp) -> None:
+    def _stamp(self, stamp: dict[str, Any]) -> None:
         paths = stamps.matching(self.directory, self.makes)
         outputs = {stamps.name_of(path, self.directory): state(path, self.directory) for path in paths}
         write_json(self.directory / STAMP, stamp | {"outputs": outputs, "times": stamps.archive_times(self.directory)})
 
     def _make_room(self) -> list[str]:
         """Delete what a step made here, and move aside what a person did. Gives a notice of each move."""
-        directory, stamp = self.directory, read_stamp(self.directory)
+        directory, stamp = self.directory, Stamp(self.directory)
         if is_shared(directory):
             directory.unlink()
             return []
@@ -174,7 +170,7 @@ class Task:
         if not self.planned and stamp.get("step", self.step) not in (self.step, ""):
             raise EigenvoxError(f"{directory} is the output of {stamp['step']}: name a new directory, last")
         by_hand = self.planned and stamp.get("by_hand") and "outputs" in stamp
-        if self._is_inside and (by_hand or stamps.edited_outputs(directory, stamp)):
+        if self._is_inside and (by_hand or stamp.edited_outputs()):
             notice = set_aside(directory.resolve())
             directory.resolve().mkdir()
             return [notice]
@@ -208,14 +204,16 @@ def run_step(main: Callable[..., Task], job: Job | None = None) -> None:
         task.step, task.folder, task.command = Path(sys.argv[0]).name, Path(sys.argv[0]).parent, shlex.join(sys.argv)
         if task.settle():
             log.info(f"{task.directory} is up to date. Delete it to have it made again.")
-        elif cleaned := [path for path in task.reads if path and path.suffix == ".scp" and is_cleaned(path.parent)]:
+        elif cleaned := [
+            path for path in task.reads if path and path.suffix == ".scp" and Stamp(path.parent).is_cleaned
+        ]:
             raise EigenvoxError(
                 f"the archives of {cleaned[0]} were cleaned away. "
                 "To get them back: ./run.sh --exp EXP --stage 1 --keep-temporary true"
             )
         else:
             task.perform(task.workspace())
-        for notice in stamps.notices(task.directory, read_stamp(task.directory) | {"by_hand": False}):
+        for notice in Stamp(task.directory).notices(of_origin=False):
             log.info(notice)
 
     cli.run(by_hand)
