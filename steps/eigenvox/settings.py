@@ -270,7 +270,34 @@ class ScoreSettings:
 
 
 @dataclass(frozen=True)
-class DesignSettings(ChannelSpaceSettings, MethodSettings, Seeded):
+class VoiceSettings:
+    """How `enroll` and `verify` keep to one voice. A model follows those of its first system."""
+
+    voice_ratio: Annotated[
+        float,
+        "speech is of two people if its log-likelihood ratio is under minus this, and of one if over it",
+        Range(0),
+    ] = 3
+    background_decibels: Annotated[
+        float, "speech that is this much quieter is another voice, unless its ratio says that it is not", Range(1)
+    ] = 9
+    least_voice_seconds: Annotated[float, "a part with less speech is never taken for a voice", Range(0.1)] = 1
+    prompt_seconds: Annotated[float, "up to this much of a recording's opening turn may be a prompt", Range(0)] = 5
+    prompt_ratio: Annotated[
+        float, "such an opening is another voice if its ratio against the rest is under minus this", Range(0)
+    ] = 4
+    prompt_share: Annotated[float, "what such an opening counts in choosing the main voice", Range(0.01, 1)] = 0.25
+    tenfold_decibels: Annotated[float, "in that choice, a voice that is this much louder counts tenfold", Range(6)] = 12
+    rival_share: Annotated[
+        float, "an enrolment is refused if a second person counts for over this share of the first", Range(0)
+    ] = 0.5
+    screened_windows: Annotated[
+        int, "if so many windows from start to end have one voice, the others are not looked at", Range(2)
+    ] = 6
+
+
+@dataclass(frozen=True)
+class DesignSettings(VoiceSettings, ChannelSpaceSettings, MethodSettings, Seeded):
     """How a system is put together, and from which data."""
 
     gender_dependent: Annotated[bool, "train every model for each gender, where spk2gender is given"] = False
