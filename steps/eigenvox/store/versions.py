@@ -28,6 +28,18 @@ FORMAT_2_SETTINGS = {
     "loudness_frames": "125",
     "nonspeech_switch_cost": "20",
 }
+# A model of any format that does not store these keeps to one voice by these values.
+VOICE_SETTINGS = {
+    "voice_ratio": "3",
+    "background_decibels": "9",
+    "least_voice_seconds": "1",
+    "prompt_seconds": "5",
+    "prompt_ratio": "4",
+    "prompt_share": "0.25",
+    "tenfold_decibels": "12",
+    "rival_share": "0.5",
+    "screened_windows": "6",
+}
 # The fields that each format did not store, by the kind of model.
 UNSTORED_FIELDS: dict[tuple[int, str], dict[str, float]] = {
     (1, "calibration"): {"unrecognisable": 0.01, "half_worth_seconds": 5},
