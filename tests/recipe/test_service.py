@@ -118,8 +118,7 @@ def test_a_strangers_file_named_like_help_is_not_accepted(default, verifier, bes
 
 
 def test_identify_allows_for_the_number_of_enrolments(default, verifier, best, tmp_path):
-    for name, files in files_by_speaker(default, "train").items():
-        verifier.enroll(files[:3]).save(tmp_path / f"{name}.enrolment")
+    eigenvox("enroll-all", verifier.directory, default.data / "train", tmp_path)
     strangers = sorted(tmp_path.glob("*.enrolment"))
     assert len(strangers) == 48
     done = eigenvox("identify", "--json", "--top", 2, verifier.directory, best[2], *strangers, check=False)

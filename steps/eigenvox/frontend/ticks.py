@@ -1,8 +1,10 @@
 """A recording in ticks of a tenth of a second: which of them hold speech, and how each sounds."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from eigenvox.arrays import Array, Samples
 from eigenvox.frontend.fbank import FRAME_SECONDS, filter_energies
@@ -16,6 +18,10 @@ FILTERS, CEPSTRA = 28, 20
 FLOOR = 1e-7  # Energies are floored at this share of the loudest, so that an empty band says nothing.
 FEWEST_SPEECH_FRAMES = 2  # in a tick of speech
 LONGEST_KEPT_PAUSE = 2  # Ticks. Such pauses are part of speech, and networks heard them in training.
+PITCH_HERTZ, HARMONICS_HERTZ = (70, 400), 1500  # Above that, a room and a gliding pitch blur the harmonics.
+LEAST_PERIODICITY = 0.3  # Most vowels reach it in a room or in noise, and breath and knocks do not.
+VOWEL_RANGE_DECIBELS = 30  # under the recording's loud vowels
+HANGOVER_TICKS = 4  # Consonants lie within this many of a vowel.
 
 
 @dataclass(frozen=True)
@@ -45,7 +51,7 @@ class Speech:
     ticks: Array
     cepstra: Array  # (ticks, frames, cepstra)
     is_spoken: Array  # (ticks, frames)
-    energies: Array
+    powers: Array
 
     @classmethod
     def of(cls, samples: Samples, rate: int) -> "Speech":
@@ -64,13 +70,40 @@ class Speech:
         ticks = bridged(np.flatnonzero(is_spoken.sum(axis=1) >= FEWEST_SPEECH_FRAMES), LONGEST_KEPT_PAUSE)
         energies += floor
         cepstra = np.log(energies, out=energies) @ dct(FILTERS, CEPSTRA)
-        return cls(ticks, cepstra[ticks], is_spoken[ticks], totals[ticks].mean(axis=1))
+        powers = np.concatenate([block.var(axis=1) for block in _in_blocks(samples, rate, ticks)])
+        return cls(ticks, cepstra[ticks], is_spoken[ticks], powers)
+
+    def near_vowels(self, samples: Samples, rate: int) -> "Speech":
+        """Without the breath, knocks and rustling that are as loud as speech, but have no pitch."""
+        is_vowel = np.concatenate([_has_pitch(block, rate) for block in _in_blocks(samples, rate, self.ticks)])
+        if is_vowel.any():
+            is_vowel &= self.powers > np.quantile(self.powers[is_vowel], 0.9) / 10 ** (VOWEL_RANGE_DECIBELS / 10)
+        kept = np.isin(self.ticks, self.ticks[is_vowel, None] + np.arange(-HANGOVER_TICKS, HANGOVER_TICKS + 1))
+        return Speech(self.ticks[kept], self.cepstra[kept], self.is_spoken[kept], self.powers[kept])
 
     @property
     def pauses(self) -> Array:
         """The length of the pause before each tick, in ticks."""
         silent = 1 - self.is_spoken.mean(axis=1)
         return np.diff(self.ticks, prepend=-1) - 1 + silent + np.r_[0, silent[:-1]]
+
+
+def _in_blocks(samples: Samples, rate: int, ticks: Array) -> Iterator[Array]:
+    """The samples of these ticks, a row each."""
+    for block in np.split(ticks, range(BLOCK_TICKS, len(ticks), BLOCK_TICKS)):
+        yield Excerpt(samples, rate, block)[:].reshape(len(block), rate // TICKS_A_SECOND)
+
+
+def _has_pitch(ticks: Array, rate: int) -> Array:
+    """Whether each tick is periodic, by the autocorrelation of three frames that are half as long."""
+    length = ticks.shape[1] // 2
+    frames = sliding_window_view(ticks, length, axis=1)[:, :: length // 2] * np.hanning(length).astype(np.float32)
+    hertz = np.fft.rfftfreq(2 * length, 1 / rate)
+    band = (hertz > PITCH_HERTZ[0]) & (hertz < HARMONICS_HERTZ)
+    # Magnitudes stand in for powers, or one resonance would pass for a pitch.
+    spectra = np.abs(np.fft.rfft(frames, 2 * length)[:, :, band])
+    correlations = spectra @ np.cos(2 * np.pi * hertz[band, None] / np.geomspace(*PITCH_HERTZ, 150)).astype(np.float32)
+    return (correlations.max(axis=2) / (spectra.sum(axis=2) + 1e-9)).mean(axis=1) > LEAST_PERIODICITY
 
 
 def ticks_of(seconds: tuple[float, float]) -> range:

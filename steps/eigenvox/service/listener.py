@@ -28,16 +28,18 @@ class Voice(NamedTuple):
 
 
 class Listener:
-    def __init__(self, model: TrainedModel, samples_at: SamplesAt, gender: str) -> None:
+    def __init__(self, model: TrainedModel, samples_at: SamplesAt, gender: str, voiced_only: bool = False) -> None:
         self.model, self.gender, self.systems = model, gender, model.systems(gender)
         self.audio = model.prepare(samples_at, gender)
-        self.speech = Speech.of(self.audio[0], self.systems[0].settings.sample_rate)
+        rate = self.systems[0].settings.sample_rate
+        speech = Speech.of(self.audio[0], rate)
+        self.speech = speech.near_vowels(self.audio[0], rate) if voiced_only else speech
         self.windows = cut_windows(self.speech)
         self.lengths = np.array([window.stop - window.start for window in self.windows], int)
 
-    def ticks_in(self, numbers: Array) -> Array:
-        """Of the windows that have these numbers."""
-        return np.concatenate([self.speech.ticks[self.windows[number]] for number in numbers])
+    def rows(self, numbers: Sequence[int] | Array) -> Array:
+        """Those of the speech that lie in the windows with these numbers."""
+        return np.r_[tuple(self.windows[number] for number in numbers)]
 
     def hear(self, ticks: Array, gender: str) -> Voice:
         return Voice(self.model.hear_prepared(self._excerpts(ticks), gender))
@@ -48,7 +50,7 @@ class Listener:
         return [Excerpt(samples, rate, ticks) for samples, rate in zip(self.audio, rates, strict=True)]
 
     def observe(self, numbers: Array) -> Observed:
-        ticks, observed = self.ticks_in(numbers), []
+        ticks, observed = self.speech.ticks[self.rows(numbers)], []
         for system, excerpt in zip(self.systems, self._excerpts(ticks), strict=True):
             bounds = np.r_[0, self.lengths[numbers].cumsum()] * (len(excerpt) // len(ticks))
             observed.append(system.observe_windows(excerpt[:], [slice(*pair) for pair in pairwise(bounds)]))

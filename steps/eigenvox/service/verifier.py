@@ -110,7 +110,7 @@ class Verifier:
         earlier = [Recording(add_to.observations, add_to.speech_seconds)] if add_to else []
         fingerprints = add_to.fingerprints.tolist() if add_to and add_to.fingerprints is not None else []
         fresh, remarks = list[tuple[str, Recording]](), []
-        require_no_rival(heard)
+        require_no_rival(self.model, heard)
         for name, (recording, left_out, _) in heard:
             if not recording.speech_seconds:
                 remarks.append(f"{name} holds no speech, and is left out")
@@ -208,7 +208,7 @@ class Verifier:
                 f"naming speakers needs a calibrated model: train {self.directory} with --calibrate true, "
                 "or give --threshold"
             )
-        listener = Listener(self.model, sound.stored, self.model.genders[0])
+        listener = Listener(self.model, sound.stored, self.model.genders[0], voiced_only=True)
         found = find_stretches(listener, speakers, progress) if stretches is None else sorted(stretches)
         flaws, nearest = self.model.flaws(sound.stored) if enrolments else (False, ""), {}
         for speaker in {stretch.speaker for stretch in found if enrolments}:
