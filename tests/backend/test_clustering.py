@@ -10,7 +10,7 @@ def planted(sizes, dim=60):
 
 
 def found(vectors, speakers=0):
-    centres, offsets = find_speakers(vectors, 4.2, speakers)
+    centres, offsets = find_speakers(vectors, speakers)
     return (vectors @ centres.T + offsets).argmax(axis=1)
 
 

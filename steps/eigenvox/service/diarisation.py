@@ -103,7 +103,7 @@ def _labels(listener: Listener, speakers: int, progress: Progress | None) -> Arr
 
     is_done = np.zeros(len(windows), bool)
     sample, vectors = map(np.concatenate, zip(*batches(windows[::step]), strict=True))
-    centres, offsets = find_speakers(vectors, listener.systems[0].least_separation, speakers)
+    centres, offsets = find_speakers(vectors, speakers)
     scores = np.empty((len(windows), len(centres)))
     scores[sample] = vectors @ centres.T + offsets
     for batch, vectors in batches(windows[~is_done]):
