@@ -34,9 +34,8 @@ def main(
             raise EigenvoxError(f"{reco2num_spk}: {key} needs a number of speakers, not {speakers!r}")
         try:
             with open_entry(source) as recording, ExitStack() as stack:
-                found[key] = verifier.diarize_sound(
-                    Sound(recording, channel, stack), speakers=int(speakers)
-                ).stretches()
+                sound = Sound(recording, channel, stack)
+                found[key] = verifier.diarize(sound, speakers=int(speakers)).stretches()
         except EigenvoxError as error:
             faults.append(f"{key}: {error}")
     if faults:

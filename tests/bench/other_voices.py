@@ -9,6 +9,7 @@ A refused enrolment accepts nobody, and misses its speaker.
 """
 
 import warnings
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -34,19 +35,19 @@ def changed(case, speech, other, lots):
 
 
 def scored(verifier, enrolment_audio, test_audio):
-    """The scores, how many enrolments were refused, and how many tests had something left out."""
-    enrolments = {}
+    """The scores, and how often something was refused or left out."""
+    enrolments, trimmed = {}, 0
     for number, recordings in enumerate(enrolment_audio):
-        try:
+        with suppress(EigenvoxError), warnings.catch_warnings(record=True, action="always") as remarks:
             enrolments[str(number)] = verifier.enroll([(samples, RATE) for samples in recordings])
-        except EigenvoxError:
-            continue
+            trimmed += bool(remarks)
     scores, cut = np.full((len(enrolment_audio), len(test_audio)), REFUSED), 0
     for column, samples in enumerate(test_audio if enrolments else []):
         verdicts = verifier.identify(enrolments, (samples, RATE))
         scores[list(map(int, verdicts)), column] = [verdict.score for verdict in verdicts.values()]
         cut += bool(next(iter(verdicts.values())).left_out)
-    return scores, len(enrolment_audio) - len(enrolments), cut
+    refused = f"{len(scores) - len(enrolments)} of {len(scores)} enrolments refused and {trimmed} cut"
+    return scores, f"{refused}, {cut} of {len(test_audio)} tests cut"
 
 
 def heard_whole(verifier, enrolment_audio, test_audio):
@@ -68,14 +69,14 @@ def figures(scores, kinds, threshold):
 
 def two_people(verifier, voices, calls, pairs, in_one_file):
     joined = [[np.concatenate(voices[a])[: 15 * RATE], np.concatenate(voices[b])[: 12 * RATE]] for a, b in pairs]
-    scores, refused, _ = scored(verifier, [[np.concatenate(two)] for two in joined] if in_one_file else joined, calls)
+    scores, losses = scored(verifier, [[np.concatenate(two)] for two in joined] if in_one_file else joined, calls)
     shares = (scores >= verifier.threshold().value).reshape(len(pairs), len(voices), -1).mean(axis=2)
     second = np.take_along_axis(shares, pairs, axis=1).min(axis=1).mean()
-    return f"{refused} of {len(pairs)} enrolments refused, {second:.2%} of the second person's tests accepted"
+    return f"{losses}, {second:.2%} of the second person's tests accepted"
 
 
 def in_two_rooms(name, files_of, rooms, lots):
-    """15 s of this session and of another. The other may be a test's, so only refusals are a fair figure."""
+    """15 s of this session and of another. The other may be a test's, so only refusals and cuts are fair figures."""
     sessions = [name, *(other for other in files_of if other != name and other.split("-")[0] == name.split("-")[0])]
     readings = (np.concatenate(list(map(read, files_of[session])))[: 15 * RATE] for session in (sessions * 2)[:2])
     return list(map(through, lots.choice(rooms, 2, replace=False), readings))
@@ -91,7 +92,6 @@ def main(
     seed: Annotated[int, "of the choices"] = 0,
     whole: Annotated[bool, "also hear every recording whole, as the recipe does"] = True,
 ) -> None:
-    warnings.simplefilter("ignore")
     verifier, lots = Verifier(model), np.random.default_rng(seed)
     threshold, sources = (
         verifier.threshold().value,
@@ -120,9 +120,8 @@ def main(
         if case == "two-rooms":
             enrolment_audio = [in_two_rooms(name, files_of, room, lots) for name in names]
         test_audio = [changed(case, speech, other, lots) for speech in calls]
-        scores, refused, cut = scored(verifier, enrolment_audio, test_audio)
-        print(f"{case}: {figures(scores, kinds, threshold)}")
-        print(f"  {refused} of {len(names)} enrolments refused, {cut} of {len(calls)} tests cut", flush=True)
+        scores, losses = scored(verifier, enrolment_audio, test_audio)
+        print(f"{case}: {figures(scores, kinds, threshold)}\n  {losses}", flush=True)
         if whole:
             print(f"  heard whole: {figures(heard_whole(verifier, enrolment_audio, test_audio), kinds, threshold)}")
 

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.signal import sawtooth
 
 from eigenvox.frontend.ticks import Excerpt, Speech
 
@@ -25,4 +26,18 @@ def test_ticks_keep_the_recordings_time_past_a_block(rate):
 
 @pytest.mark.parametrize("length", [0, 100, 16000])
 def test_silence_has_no_speech(length):
-    assert not len(Speech.of(np.zeros(length, np.float32), 8000).ticks)
+    silence = np.zeros(length, np.float32)
+    speech = Speech.of(silence, 8000)
+    assert not len(speech.ticks) and not len(speech.near_vowels(silence, 8000).ticks)
+
+
+@pytest.mark.parametrize("rate", [8000, 22050])
+@pytest.mark.parametrize("pitch", [85, 300])
+def test_a_consonant_stays_beside_its_vowel_and_a_breath_or_a_faint_voice_goes(rate, pitch):
+    lots, vowel = np.random.default_rng(0), sawtooth(2 * np.pi * pitch * np.arange(rate) / rate)
+    hiss, pause = lots.normal(0, 0.2, rate), np.zeros(rate)
+    samples = 3000 * np.r_[pause, hiss[: 3 * rate // 10], vowel, pause, hiss, pause, vowel / 60, pause]
+    samples = (samples + lots.normal(0, 1, len(samples))).astype(np.float32)
+    speech = Speech.of(samples, rate)
+    assert {15, 38, 58} <= set(speech.ticks)
+    assert set(range(10, 23)) <= set(speech.near_vowels(samples, rate).ticks) <= set(range(9, 24))

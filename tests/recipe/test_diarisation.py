@@ -1,6 +1,8 @@
 """Who spoke when, and one voice at a time, on recordings spliced from generated voices."""
 
 import json
+import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -10,6 +12,7 @@ import voices
 from eigenvox import EigenvoxError, EigenvoxWarning, Verifier
 from eigenvox.evaluation.diarisation import compare
 from eigenvox.service import diarisation
+from eigenvox.store.versions import VOICE_SETTINGS
 from eigenvox.tables.rttm import Stretch, read_rttm, write_rttm
 from eigenvox.tables.text import read_table, write_table
 from recipes import eigenvox
@@ -148,7 +151,24 @@ def test_a_speaker_is_enrolled_from_a_part_of_a_meeting(verifier, tmp_path):
     assert "has nothing from 900" in eigenvox("enroll", "--start", 900, model, tmp_path / "b", path, check=False).stderr
 
 
-def test_one_person_in_two_rooms_is_enrolled(verifier):
-    rooms = [say(0, 0, 1, 2, 3, room=room) for room in (0, 1)]
-    for files in ([(samples, RATE) for samples in rooms], (np.concatenate(rooms), RATE)):
+@pytest.mark.filterwarnings("error::eigenvox.EigenvoxWarning")
+@pytest.mark.parametrize(("room", "gain"), [(1, 1), (0, 0.2)])
+def test_one_person_in_two_rooms_or_at_two_levels_is_enrolled_whole(verifier, room, gain):
+    parts = [say(0, 0, 1, 2, 3), gain * say(0, 6, 7, 8, 9, room=room)]
+    for files in ([(samples, RATE) for samples in parts], (np.concatenate(parts), RATE)):
         assert verifier.verify(verifier.enroll(files), (say(0, 4, 5, room=2), RATE)).score > 0
+
+
+def test_the_rules_are_the_models_own_and_an_older_model_has_the_first_ones(verifier, tmp_path):
+    manifest, call = verifier.manifest, (np.r_[say(1, 0), say(0, 6, 7)], RATE)
+    enrolment, stored = verifier.enroll((say(0, 0, 1, 2), RATE)), manifest.settings
+
+    def left_out(settings):
+        shutil.copytree(verifier.directory, tmp_path, dirs_exist_ok=True)
+        replace(manifest, settings=settings).write(tmp_path)
+        return Verifier(tmp_path).verify(enrolment, call).left_out
+
+    assert VOICE_SETTINGS.keys() <= stored[manifest.systems[0]].keys()
+    older = {name: {key: texts[key] for key in texts.keys() - VOICE_SETTINGS.keys()} for name, texts in stored.items()}
+    assert left_out(older) == left_out(stored) != ()
+    assert not left_out({name: texts | {"least_voice_seconds": "60"} for name, texts in stored.items()})

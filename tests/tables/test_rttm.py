@@ -1,7 +1,7 @@
 import pytest
 
 from eigenvox.errors import EigenvoxError
-from eigenvox.tables.rttm import Stretch, read_rttm, read_uem, rttm_lines, write_rttm, write_uem
+from eigenvox.tables.rttm import Stretch, read_rttm, read_uem, rttm_lines, write_rttm
 
 
 def test_names_are_escaped_once_and_come_back(tmp_path):
@@ -12,8 +12,7 @@ def test_names_are_escaped_once_and_come_back(tmp_path):
         "SPEAKER my%20call 2 0.300 1.700 <NA> <NA> Zoë%2520%0A%FF <NA> <NA>",
     ]
     assert read_rttm(path) == recordings
-    write_uem(path, {"my call": [(0, 1.5), (3, 4)]})
-    assert path.read_text() == "my%20call 1 0.000 1.500\nmy%20call 1 3.000 4.000\n"
+    path.write_text("my%20call 1 0.000 1.500\nmy%20call 1 3.000 4.000\n")
     assert read_uem(path) == {"my call": [(0, 1.5), (3, 4)]}
 
 

@@ -67,7 +67,8 @@ class Speech:
         totals, floor = energies.sum(axis=2), FLOOR * energies.max(initial=1)
         levels = np.log(totals, out=np.full_like(totals, -np.inf), where=totals > floor)
         is_spoken = three_gaussian_speech(levels.ravel(), FeatureSettings()).reshape(totals.shape)
-        ticks = bridged(np.flatnonzero(is_spoken.sum(axis=1) >= FEWEST_SPEECH_FRAMES), LONGEST_KEPT_PAUSE)
+        spoken = runs(np.flatnonzero(is_spoken.sum(axis=1) >= FEWEST_SPEECH_FRAMES), LONGEST_KEPT_PAUSE)
+        ticks = np.array([tick for run in spoken for tick in range(run[0], run[-1] + 1)], int)
         energies += floor
         cepstra = np.log(energies, out=energies) @ dct(FILTERS, CEPSTRA)
         powers = np.concatenate([block.var(axis=1) for block in _in_blocks(samples, rate, ticks)])
@@ -113,7 +114,3 @@ def ticks_of(seconds: tuple[float, float]) -> range:
 def runs(ticks: Array, longest_pause: int = 0) -> list[Array]:
     """Split ticks, which are in order, at every longer pause."""
     return np.split(ticks, np.flatnonzero(np.diff(ticks) > longest_pause + 1) + 1) if len(ticks) else []
-
-
-def bridged(ticks: Array, longest_pause: int) -> Array:
-    return np.concatenate([ticks[:0], *(np.arange(run[0], run[-1] + 1) for run in runs(ticks, longest_pause))])

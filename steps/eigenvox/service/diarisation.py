@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from itertools import count
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
@@ -12,15 +13,29 @@ from eigenvox.backend.clustering import find_speakers
 from eigenvox.backend.segmentation import resegment
 from eigenvox.frontend.ticks import TICKS_A_SECOND
 from eigenvox.frontend.timing import Span, inside
+from eigenvox.options import Range
 from eigenvox.service.decision import Verdict
 from eigenvox.service.listener import BATCH_WINDOWS, Listener
+from eigenvox.settings import DecisionSettings, IdentifySettings
 from eigenvox.tables.rttm import Stretch
 
 MOST_CLUSTERED = 1000  # Windows. The speakers of a longer recording are found in an even sample of it.
 LEAST_SPEAKER_SECONDS = 4  # A smaller group is nearly always a laugh, an overlap or a change of tone.
 NAMING_SECONDS = 60  # of a speaker's speech; more would take longer and say no more
+HIGHEST_PRIOR = 0.9  # However many people are enrolled, a meeting may have a guest.
 
 Progress = Callable[[float], None]  # takes the share of the work that is done
+
+
+@dataclass(frozen=True)
+class MeetingSettings(DecisionSettings):
+    prior: Annotated[float, "the probability that a speaker is enrolled; 0 chooses it", Range(0, 1 - 1e-9)] = 0
+
+    def among(self, enrolments: int, speakers: int) -> IdentifySettings:
+        """A speaker is any one of the enrolled, or of as many strangers as there are speakers."""
+        is_given = self.threshold is not None or self.false_accept_rate is not None
+        prior = IdentifySettings.prior if is_given else min(enrolments / (enrolments + speakers), HIGHEST_PRIOR)
+        return IdentifySettings(**vars(self) | {"prior": self.prior or prior})
 
 
 class Turn(NamedTuple):
@@ -55,14 +70,13 @@ def find_stretches(listener: Listener, speakers: int = 0, progress: Progress | N
     return [Stretch(start, end, names[label]) for label, (start, end) in turns]
 
 
-def solo_ticks(listener: Listener, stretches: Sequence[Stretch], speaker: str) -> Array:
+def solo_rows(listener: Listener, stretches: Sequence[Stretch], speaker: str) -> Array:
     """The speech by which a speaker is named: pieces of 5 s from start to end, in which nobody else talks."""
-    ticks = listener.speech.ticks
     theirs, others = ([Span(*each[:3]) for each in stretches if (each.speaker == speaker) == side] for side in (1, 0))
-    times = (ticks + 0.5) / TICKS_A_SECOND
-    ticks = ticks[inside(times, theirs) & ~inside(times, others)]
-    step = math.ceil(len(ticks) / (NAMING_SECONDS * TICKS_A_SECOND)) or 1
-    return ticks[np.arange(len(ticks)) // (5 * TICKS_A_SECOND) % step == 0]
+    times = (listener.speech.ticks + 0.5) / TICKS_A_SECOND
+    rows = np.flatnonzero(inside(times, theirs) & ~inside(times, others))
+    step = math.ceil(len(rows) / (NAMING_SECONDS * TICKS_A_SECOND)) or 1
+    return rows[np.arange(len(rows)) // (5 * TICKS_A_SECOND) % step == 0]
 
 
 def named(

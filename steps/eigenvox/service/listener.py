@@ -41,18 +41,18 @@ class Listener:
         """Those of the speech that lie in the windows with these numbers."""
         return np.r_[tuple(self.windows[number] for number in numbers)]
 
-    def hear(self, ticks: Array, gender: str) -> Voice:
-        return Voice(self.model.hear_prepared(self._excerpts(ticks), gender))
+    def hear(self, rows: Array, gender: str) -> Voice:
+        return Voice(self.model.hear_prepared(self._excerpts(rows), gender))
 
-    def _excerpts(self, ticks: Array) -> list[Samples]:
+    def _excerpts(self, rows: Array) -> list[Samples]:
         """For each system."""
-        rates = (system.settings.sample_rate for system in self.systems)
+        ticks, rates = self.speech.ticks[rows], (system.settings.sample_rate for system in self.systems)
         return [Excerpt(samples, rate, ticks) for samples, rate in zip(self.audio, rates, strict=True)]
 
     def observe(self, numbers: Array) -> Observed:
-        ticks, observed = self.speech.ticks[self.rows(numbers)], []
-        for system, excerpt in zip(self.systems, self._excerpts(ticks), strict=True):
-            bounds = np.r_[0, self.lengths[numbers].cumsum()] * (len(excerpt) // len(ticks))
+        rows, observed = self.rows(numbers), []
+        for system, excerpt in zip(self.systems, self._excerpts(rows), strict=True):
+            bounds = np.r_[0, self.lengths[numbers].cumsum()] * (len(excerpt) // len(rows))
             observed.append(system.observe_windows(excerpt[:], [slice(*pair) for pair in pairwise(bounds)]))
         return observed
 

@@ -17,7 +17,7 @@ from eigenvox.errors import EigenvoxError, EigenvoxWarning, listing
 from eigenvox.options import Range
 from eigenvox.service import scaffold
 from eigenvox.service.decision import Threshold, Verdict
-from eigenvox.service.diarisation import Diarisation, Participant
+from eigenvox.service.diarisation import MeetingSettings, Participant
 from eigenvox.service.listener import Voice
 from eigenvox.service.pretrained import write_ready_model
 from eigenvox.service.verifier import Verifier
@@ -161,22 +161,18 @@ def diarize(
     *enrolments: Annotated[Path | None, "from `eigenvox enroll`: people to name"],
     speakers: Annotated[int, "how many people speak; 0 finds that out", Range(0)] = 0,
     rttm: Annotated[Path | None, "another tool's diarisation, whose speakers are to be named"] = None,
-    decision: IdentifySettings,
+    decision: MeetingSettings,
     common: Common,
 ) -> None:
     """Write RTTM of who spoke when. Enrolled speakers get their names, and strangers a number."""
-    found, names = _diarised(model, audio, list(filter(None, enrolments)), decision, common, speakers, rttm)
-    _show_turns(found, names, audio, common)
+    _show_turns(model, audio, list(filter(None, enrolments)), decision, common, speakers, rttm)
 
 
 def find(
-    model: ModelDirectory, audio: AudioFile, *enrolments: EnrolmentFile, decision: IdentifySettings, common: Common
+    model: ModelDirectory, audio: AudioFile, *enrolments: EnrolmentFile, decision: MeetingSettings, common: Common
 ) -> None:
     """Write RTTM of where the enrolled speakers talk. If none does, the exit status is 3."""
-    found, names = _diarised(model, audio, enrolments, decision, common)
-    turns = [turn for turn in found.turns if turn.name in names]
-    _show_turns(found._replace(turns=turns), names, audio, common)
-    if not turns:
+    if not _show_turns(model, audio, enrolments, decision, common, named_only=True):
         log.info("None of the enrolled speakers was found.")
         sys.exit(NOT_ACCEPTED)
 
@@ -230,19 +226,8 @@ def init(directory: Annotated[Path, "where the recipe goes"], *, json: Json = Fa
     )
 
 
-FUNCTIONS: list[Callable[..., None]] = [
-    enroll,
-    enroll_all,
-    verify,
-    identify,
-    diarize,
-    find,
-    embed,
-    adapt,
-    pretrained,
-    init,
-]
-COMMANDS = {function.__name__.replace("_", "-"): function for function in FUNCTIONS}
+FUNCTIONS = enroll, enroll_all, verify, identify, diarize, find, embed, adapt, pretrained, init
+COMMANDS: dict[str, Callable[..., None]] = {each.__name__.replace("_", "-"): each for each in FUNCTIONS}
 
 
 def _audio(name: str) -> Audio:
@@ -284,7 +269,7 @@ def _judge(
     )
 
 
-def _diarised(
+def _show_turns(
     model: Path,
     audio: str,
     paths: Sequence[Path],
@@ -292,8 +277,9 @@ def _diarised(
     common: Common,
     speakers: int = 0,
     rttm: Path | None = None,
-) -> tuple[Diarisation, dict[str, str]]:
-    """With the name that each enrolment has in RTTM."""
+    named_only: bool = False,
+) -> bool:
+    """Whether there were any."""
 
     def progress(share: float) -> None:
         if share < 1:
@@ -303,11 +289,21 @@ def _diarised(
     found = verifier.diarize(
         _audio(audio), _loaded(verifier, paths), common.channel, decision, speakers, given, progress
     )
-    stems = {str(path): path.name.removesuffix(SUFFIX) for path in paths}
     # `enroll-all` escapes the names of its files, and RTTM must not escape them again.
-    names = {path: unescaped(stem) for path, stem in stems.items()}
-    labels = [*names.values(), *(speaker.name for speaker in found.speakers if speaker.name not in names)]
-    return found, {path: name if labels.count(name) == 1 else path for path, name in names.items()}
+    stems = {str(path): unescaped(path.name.removesuffix(SUFFIX)) for path in paths}
+    labels = [*stems.values(), *(speaker.name for speaker in found.speakers if speaker.name not in stems)]
+    names = {path: stem for path, stem in stems.items() if labels.count(stem) == 1}
+    found = found._replace(turns=[turn for turn in found.turns if turn.name in stems or not named_only])
+    said = [_introduction(speaker) for speaker in found.speakers] or ["The recording holds no speech."]
+    entries = [
+        {"name": name, "seconds": seconds, "nearest": nearest and verdict is not None and _entry(nearest, verdict)}
+        for name, seconds, nearest, verdict in found.speakers
+    ]
+    result = {"turns": [turn._asdict() for turn in found.turns], "speakers": entries, "channel": found.channel}
+    stretches = (each._replace(speaker=names.get(each.speaker, each.speaker)) for each in found.stretches())
+    common.show(result | {"explanation": " ".join(said)}, rttm_lines(Path(audio).stem, stretches))
+    log.info("\n".join(said))
+    return bool(found.turns)
 
 
 def _stretches_in(rttm: Path, audio: str, channel: int) -> list[Stretch]:
@@ -320,18 +316,6 @@ def _stretches_in(rttm: Path, audio: str, channel: int) -> list[Stretch]:
     if not (chosen := [stretch for stretch in stretches if stretch.channel == channel]):
         raise EigenvoxError(f"{rttm} has turns on several channels: choose one of those with --channel")
     return chosen
-
-
-def _show_turns(found: Diarisation, names: dict[str, str], audio: str, common: Common) -> None:
-    said = [_introduction(speaker) for speaker in found.speakers] or ["The recording holds no speech."]
-    speakers = [
-        {"name": name, "seconds": seconds, "nearest": nearest and verdict is not None and _entry(nearest, verdict)}
-        for name, seconds, nearest, verdict in found.speakers
-    ]
-    result = {"turns": [turn._asdict() for turn in found.turns], "speakers": speakers, "channel": found.channel}
-    stretches = (each._replace(speaker=names.get(each.speaker, each.speaker)) for each in found.stretches())
-    common.show(result | {"explanation": " ".join(said)}, rttm_lines(Path(audio).stem, stretches))
-    log.info("\n".join(said))
 
 
 def _introduction(speaker: Participant) -> str:

@@ -3,6 +3,7 @@
 import math
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from os import PathLike
@@ -31,7 +32,7 @@ from eigenvox.service.decision import (
     more_speech_could_turn,
     with_rivals,
 )
-from eigenvox.service.diarisation import Diarisation, Progress, Turn, find_stretches, named, solo_ticks
+from eigenvox.service.diarisation import Diarisation, MeetingSettings, Progress, Turn, find_stretches, named, solo_rows
 from eigenvox.service.listener import Listener, Voice
 from eigenvox.service.trained import Enrolled, Recording, TrainedModel
 from eigenvox.service.voices import described, main_voice, odd_ones, require_no_rival
@@ -173,7 +174,7 @@ class Verifier:
 
     def diarize(
         self,
-        file: Audio,
+        file: Audio | Sound,
         enrolments: Mapping[str, Enrolment] | None = None,
         channel: int = 0,
         decision: DecisionSettings | None = None,
@@ -186,34 +187,30 @@ class Verifier:
         `speakers` says how many there are, if that is known. `stretches` are another tool's diarisation, to be named.
         `progress` is called now and then with the share of the work that is done.
         """
-        with open_audio(file, channel) as sound:
-            return self.diarize_sound(sound, enrolments, decision, speakers, stretches, progress)
-
-    def diarize_sound(
-        self,
-        sound: Sound,
-        enrolments: Mapping[str, Enrolment] | None = None,
-        decision: DecisionSettings | None = None,
-        speakers: int = 0,
-        stretches: Iterable[Stretch] | None = None,
-        progress: Progress | None = None,
-    ) -> Diarisation:
         if not isinstance(speakers, int | np.integer) or speakers < 0 or (speakers and stretches is not None):
             raise EigenvoxError("give a whole number of speakers, or another tool's turns, or neither")
-        enrolments, decision = enrolments or {}, decision or IdentifySettings()
+        enrolments, asked = enrolments or {}, decision or MeetingSettings()
         groups = self._by_gender(enrolments) if enrolments else {}
-        threshold = self.threshold(decision, len(enrolments)).value if enrolments else None
-        if enrolments and threshold is None:
+
+        def decided(voices: int) -> DecisionSettings:
+            return asked.among(len(enrolments), voices) if isinstance(asked, MeetingSettings) else asked
+
+        if enrolments and self.threshold(decided(1), len(enrolments)).value is None:
             raise EigenvoxError(
                 f"naming speakers needs a calibrated model: train {self.directory} with --calibrate true, "
                 "or give --threshold"
             )
-        listener = Listener(self.model, sound.stored, self.model.genders[0], voiced_only=True)
-        found = find_stretches(listener, speakers, progress) if stretches is None else sorted(stretches)
-        flaws, nearest = self.model.flaws(sound.stored) if enrolments else (False, ""), {}
-        for speaker in {stretch.speaker for stretch in found if enrolments}:
-            hear = partial(listener.hear, solo_ticks(listener, found, speaker))
-            nearest[speaker] = next(iter(with_rivals(self._ranking(groups, threshold, flaws, hear), decision).items()))
+        with nullcontext(file) if isinstance(file, Sound) else open_audio(file, channel) as sound:
+            listener = Listener(self.model, sound.stored, self.model.genders[0], voiced_only=True)
+            found = find_stretches(listener, speakers, progress) if stretches is None else sorted(stretches)
+            labels, nearest = {stretch.speaker for stretch in found}, {}
+            if enrolments and labels:
+                decision, flaws = decided(len(labels)), self.model.flaws(sound.stored)
+                threshold = self.threshold(decision, len(enrolments)).value
+                for label in labels:
+                    hear = partial(listener.hear, solo_rows(listener, found, label))
+                    ranking = with_rivals(self._ranking(groups, threshold, flaws, hear), decision)
+                    nearest[label] = next(iter(ranking.items()))
         return named(found, nearest, enrolments, sound.channel)
 
     def find(
@@ -322,10 +319,6 @@ class Verifier:
 
 
 def _recordings(files: Any) -> list[Audio]:
-    return [files] if _is_one_recording(files) else list(files)
-
-
-def _is_one_recording(files: object) -> bool:
     is_samples = isinstance(files, tuple | list) and len(files) == 2 and isinstance(files[1], int | float | np.number)
     is_content = isinstance(files, str | bytes | bytearray | memoryview | np.ndarray) or hasattr(files, "read")
-    return is_samples or is_content or not isinstance(files, Iterable)
+    return [files] if is_samples or is_content or not isinstance(files, Iterable) else list(files)

@@ -35,7 +35,7 @@ def main_voice(model: TrainedModel, samples_at: SamplesAt, gender: str) -> Voice
     # What either the windows or the HMM give to another voice is left out.
     is_other = (labels > 0) | (resegment(listener.speech, labels) > 0)
     return Voice(
-        listener.hear(listener.speech.ticks[~is_other], gender).recording,
+        listener.hear(np.flatnonzero(~is_other), gender).recording,
         tuple(span for label, span in listener.turns(is_other.astype(int)) if label),
         max(_share(listener, numbers, main, rules) for numbers in others),
     )
@@ -92,18 +92,14 @@ def _two_voices(listener: Listener, numbers: Array, rules: VoiceSettings) -> tup
 
     def ratio_alone(one: Array, other: Array) -> float:
         """Windows that are normalised together also tell one person's two rooms apart, so each part is heard alone."""
-        speaker, test = (
-            listener.hear(listener.speech.ticks[listener.rows(part)], gender).recording for part in (one, other)
-        )
+        speaker, test = (listener.hear(listener.rows(part), gender).recording for part in (one, other))
         return _ratio(model, speaker, test, gender) if model.calibration and speaker.speech_seconds else 0
 
     is_loud = halves(np.array([[_decibels(listener, [number])] for number in numbers]))
     one, other = numbers[is_loud], numbers[~is_loud]
-    if (
-        abs(_decibels(listener, one) - _decibels(listener, other)) > rules.background_decibels
-        and min(_seconds(listener, one), _seconds(listener, other)) >= rules.least_voice_seconds
-        and ratio_alone(one, other) < rules.voice_ratio
-    ):
+    is_behind = abs(_decibels(listener, one) - _decibels(listener, other)) > rules.background_decibels
+    is_enough = min(_seconds(listener, one), _seconds(listener, other)) >= rules.least_voice_seconds
+    if is_behind and is_enough and ratio_alone(one, other) < rules.voice_ratio:
         return one, other
     if not model.calibration:
         return None

@@ -71,11 +71,6 @@ def read_uem(path: Path) -> dict[str, list[Span]]:
     return recordings
 
 
-def write_uem(path: Path, recordings: Mapping[str, Iterable[Span]]) -> None:
-    lines = (f"{escaped(name)} 1 {start:.3f} {end:.3f}\n" for name in recordings for start, end in recordings[name])
-    write_text(path, "".join(lines))
-
-
 def escaped(name: str, also: str = "") -> str:
     """White space and control characters as in a URL, so that the name is one word."""
     return "".join(
