@@ -11,6 +11,10 @@ from eigenvox.options import Range
 
 POOLED = "pooled"  # in place of a gender
 FINAL = "final"  # the name of the main system's scores
+CAMPPLUS = (
+    "hf://csukuangfj/speaker-embedding-models@0743f301363dec56491a490f6d6cbc9d67f9a3bf/"
+    "3dspeaker_speech_campplus_sv_zh_en_16k-common_advanced.onnx"
+)
 
 AudioChannel = Annotated[int, "the audio channel, counted from 1, unless `segments` gives one", Range(0)]
 Bits = Annotated[Literal["32", "16", "8"], "for each stored value; 16 and 8 are Kaldi's compressed formats CM2 and CM"]
@@ -243,7 +247,7 @@ class ExtractorSettings:
 
 @dataclass(frozen=True)
 class NetworkSettings:
-    network: Annotated[str, "for method=network: an ONNX file, or hf://OWNER/REPO[@REVISION]/FILE"] = ""
+    network: Annotated[str, "for method=network: an ONNX file, or hf://OWNER/REPO[@REVISION]/FILE"] = CAMPPLUS
 
 
 @dataclass(frozen=True)

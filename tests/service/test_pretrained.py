@@ -14,7 +14,8 @@ from eigenvox import EigenvoxError, Verifier
 from eigenvox.backend.channel_calibration import ChannelCalibration
 from eigenvox.backend.channel_space import ChannelSpace
 from eigenvox.backend.embedding import Backend
-from eigenvox.service.pretrained import CAMPPLUS, SHIPPED, ReadyParts, open_campplus, write_ready_model
+from eigenvox.service.pretrained import SHIPPED, ReadyParts, open_campplus, write_ready_model
+from eigenvox.settings import CAMPPLUS
 from eigenvox.store.hub import ADDRESS
 from eigenvox.store.models import load_model, save_model
 from eigenvox.systems.network import Network
@@ -48,7 +49,7 @@ def test_the_shipped_file_is_small_and_holds_no_voice_print():
     assert (
         SHIPPED.stat().st_size < 2**20 and not ready.channel_space.impostors.size and settings["score_norm"] == "none"
     )
-    assert CAMPPLUS in (ROOT / "conf/network.conf").read_text() and ready.probe.min() < 0
+    assert ready.probe.min() < 0
 
 
 def test_a_written_model_is_whole_and_an_export_that_ends_in_a_relu_gives_the_same(tmp_path):

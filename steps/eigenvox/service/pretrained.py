@@ -12,7 +12,7 @@ from eigenvox.backend.channel_calibration import ChannelCalibration
 from eigenvox.backend.channel_space import ChannelSpace
 from eigenvox.backend.embedding import Backend
 from eigenvox.errors import EigenvoxError
-from eigenvox.settings import POOLED
+from eigenvox.settings import CAMPPLUS, POOLED
 from eigenvox.store import writers
 from eigenvox.store.files import file_digest
 from eigenvox.store.hub import local_file
@@ -23,10 +23,6 @@ from eigenvox.systems.campplus import without_last_relu
 from eigenvox.systems.extractor import is_same_embedding
 from eigenvox.systems.network import Network
 
-CAMPPLUS = (
-    "hf://csukuangfj/speaker-embedding-models@0743f301363dec56491a490f6d6cbc9d67f9a3bf/"
-    "3dspeaker_speech_campplus_sv_zh_en_16k-common_advanced.onnx"
-)
 SHIPPED = Path(__file__).with_name("ready_model.npz")  # local/make_ready_model.py rebuilds it
 SYSTEM = "campplus"
 
