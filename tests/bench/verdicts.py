@@ -7,20 +7,23 @@ Each cell is EER % / false accepts % / misses %, at the default threshold.
 import json
 import subprocess
 from pathlib import Path
+from runpy import run_path
 from typing import Annotated
 from unittest.mock import patch
 
 import numpy as np
+import soundfile
 
 from eigenvox.backend import channel_calibration
 from eigenvox.backend.calibration import speech_amount, train_calibration
 from eigenvox.backend.channel_calibration import Condition, train_channel_calibration
 from eigenvox.backend.channel_space import Evidence
+from eigenvox.backend.transforms import length_normalise
 from eigenvox.cli import run
 from eigenvox.evaluation.decisions import channel_entry
 from eigenvox.store.manifest import Manifest
 from eigenvox.tables.fusion import SpeechTables, read_evidence, read_systems
-from eigenvox.tables.text import read_table
+from eigenvox.tables.text import invert, read_table
 from eigenvox.tables.trials import read_trials
 
 RECIPE = Path(__file__).parents[2]
@@ -46,6 +49,19 @@ UNSEEN = {
 def cell(ratios, is_target):
     entry = channel_entry("", ratios, is_target)
     return f"{entry['eer']:.2f} / {100 * entry['false_accept_rate']:.2f} / {100 * entry['miss_rate']:.0f}"
+
+
+def plain_cosine_eer(embed, data, trials):
+    """As a network's own users score: whole files, and the mean of an enrolment's unit vectors."""
+    files = read_table(data / "enroll/wav.scp"), read_table(data / "test/wav.scp")
+    enroll, test = (
+        {key: length_normalise(embed(*soundfile.read(path, dtype="float32"))) for key, path in paths.items()}
+        for paths in files
+    )
+    members = invert(read_table(data / "enroll/utt2spk"))
+    models = length_normalise(np.array([sum(enroll[key] for key in members[name]) for name in trials.models]))
+    scores = models @ np.array([test[key] for key in trials.tests]).T
+    return channel_entry("", scores[trials.model_index, trials.test_index], trials.is_target)["eer"]
 
 
 def inputs(exp, systems, trials, prefix="", half_worth=5):
@@ -99,10 +115,12 @@ def main(
     out: Annotated[Path, "gets an experiment for each set"],
     *sets: Annotated[Path, "data directories"],
     extractor: Annotated[Path | None, "the extractor that the model was trained with"] = None,
+    peer: Annotated[Path | None, "an extractor whose plain cosine gets a column"] = None,
     ablate: Annotated[bool, "also change the calibration in turn; the model must be in its experiment"] = False,
 ) -> None:
     systems = Manifest.read(model).systems
-    print("| set | best system's EER % | final |\n|---|---|---|")
+    embed = peer and run_path(str(peer))["embed"]
+    print("| set | peer's EER % | best system's EER % | final |\n|---|---|---|---|")
     for data in sets:
         options = [
             "--model",
@@ -117,7 +135,9 @@ def main(
         results = json.loads((out / data.name / "results.json").read_text())["systems"]
         trials = read_trials(out / data.name / "trials")
         final = cell(read_systems([out / data.name / "scores/final"], trials)[:, 0], trials.is_target)
-        print(f"| {data.name} | {min(results[name]['eer'] for name in systems):.2f} | {final} |", flush=True)
+        best = min(results[name]["eer"] for name in systems)
+        cosine = f"{plain_cosine_eer(embed, data, trials):.2f}" if embed else ""
+        print(f"| {data.name} | {cosine} | {best:.2f} | {final} |", flush=True)
     if ablate:
         ablation(model.parent, systems, [out / data.name for data in sets])
 
