@@ -96,7 +96,7 @@ if stage 5; then
 
   # The back end for i-vectors and embeddings: whitening, length normalisation, LDA, WCCN and PLDA.
   # A network's whitening learns from @examples what simulated channels do to a vector.
-  each backend steps/make_backend.py @options --utterances=@list --choice-of=@choice \
+  each backend steps/make_backend.py @options --utterances=@list \
     --pairs=@pairs --examples=@examples @data @observations @backend
 
   # A vector for each model, each test and each impostor of the cohort, such that a score is model times test.

@@ -22,30 +22,24 @@ def main(
     out: OutputDirectory,
     *,
     utterances: Utterances = None,
-    choice_of: Annotated[Path | None, "the directory of a back end from --scorer auto: train the same kind"] = None,
     pairs: Annotated[Path | None, "for --channel-whitening: lines of `copy original`"] = None,
     examples: Annotated[Path | None, "holds the observations of those copies and originals"] = None,
     kind: MethodSettings,
     settings: BackendSettings,
     jobs: JobSettings,
 ) -> Task:
-    table, utt2spk, sessions = KINDS[kind.method].table, data / "utt2spk", data / "utt2session"
+    table, utt2spk = KINDS[kind.method].table, data / "utt2spk"
     scp, copies = table_in(observations, table), examples and table_in(examples, table)
-    files = {
-        "utt2session": sessions if sessions.exists() and settings.scorer == "auto" else None,
-        "choice_of": choice_of and table_in(choice_of, MODEL),
-        "channel_pairs": pairs,
-    }
 
     def build(work: Workspace) -> None:
         entries = only(read_table(scp), utterances)
         write_table(out / "ivector.scp", entries)
         write_table(out / "utt2spk", only(read_table(utt2spk), utterances))
-        options = vars(settings) | files | {"channel_examples": copies and f"scp:{copies}"}
+        options = vars(settings) | {"channel_pairs": pairs, "channel_examples": copies and f"scp:{copies}"}
         command = ["train_backend.py", options, f"scp:{out / 'ivector.scp'}", out / "utt2spk", out / MODEL]
         work.run(command, out / MODEL, sizes.backend(first_shape(scp)[-1], len(entries)))
 
-    reads = [scp, utt2spk, utterances, copies, *files.values()]
+    reads = [scp, utt2spk, utterances, copies, pairs]
     return Task(out, reads, [MODEL, "ivector.scp", "utt2spk"], vars(settings), build, jobs)
 
 

@@ -162,7 +162,7 @@ class BackendSettings:
     wccn: Annotated[bool, "apply WCCN"] = False
     scorer: Annotated[
         Literal["cosine", "plda", "auto"],
-        "how two vectors are compared; auto chooses the whole back end by cross-validation over training speakers",
+        "how two vectors are compared; auto, for neural embeddings, is the cosine after channel_whitening alone",
     ] = "plda"
     shrinkage: Annotated[float, "how far each covariance moves toward the identity", Range(0, 1)] = 0.3
 

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.linalg import eigh, subspace_angles
@@ -54,6 +56,23 @@ def test_the_cosine_after_wccn_is_equation_27():
     )
     first, second = length_normalise((vectors[:2] - vectors.mean(axis=0)) @ b)
     assert (backend.models([vectors[:1]]) @ backend.tests(vectors[1:2]).T).item() == pytest.approx(first @ second)
+
+
+def test_auto_is_the_plain_cosine_until_it_has_examples_of_channels():
+    vectors, labels, _, _ = planted(100)
+    settings = BackendSettings(scorer="auto", channel_whitening=0.5)
+    np.testing.assert_allclose(train_backend(vectors, labels, settings).tests(vectors), length_normalise(vectors))
+    backend = train_backend(vectors, labels, settings, np.stack([vectors, vectors + 3 * np.eye(DIM)[0]]))
+    gains = np.linalg.norm(backend.whitening, axis=1)
+    assert backend.is_cosine and not backend.mean.any() and gains[0] < 0.8 * gains[1:].min()
+
+
+def test_a_blend_from_an_earlier_release_adds_the_plain_cosine():
+    vectors, labels, _, _ = planted(100)
+    learnt = train_backend(vectors, labels, BackendSettings())
+    blend = replace(learnt, cosine_weight=2.0, choice="a blend")
+    alone, blended = (each.models([vectors[:1]]) @ each.tests(vectors).T for each in (learnt, blend))
+    np.testing.assert_allclose(blended - alone, 2 * length_normalise(vectors[:1]) @ length_normalise(vectors).T)
 
 
 def test_a_plda_iteration_matches_the_plain_version():

@@ -5,9 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from eigenvox.backend.embedding import Backend
 from eigenvox.errors import EigenvoxError
-from eigenvox.store.models import load_model
 from eigenvox.tables.archives import read_arrays, write_arrays
 from eigenvox.tables.embeddings import read_embeddings
 from eigenvox.tables.text import invert, write_groups, write_table
@@ -73,12 +71,7 @@ def test_a_truncated_file_is_named(vectors, cut, source):
 
 
 def test_the_steps_take_any_form(vectors, tmp_path):
-    said = run("steps/train_backend.py", "--scorer=auto", "x.npz", "utt2spk", "backend.npz", cwd=tmp_path).stderr
-    assert "with shrinkage" in said.splitlines()[-1]
-    write_table(Path("few"), dict(list(SPEAKER_OF.items())[:18]))
-    run("steps/train_backend.py", "--choice-of=backend.npz", "x.scp", "few", "fold.npz", cwd=tmp_path)
-    whole, fold = (load_model(Path(name), Backend).model for name in ("backend.npz", "fold.npz"))
-    assert whole.choice == fold.choice and not np.allclose(whole.projection, fold.projection)
+    run("steps/train_backend.py", "x.npz", "utt2spk", "backend.npz", cwd=tmp_path)
     run("steps/apply_backend.py", "--spk2utt=spk2utt", "backend.npz", "npy.scp", "ark:models", cwd=tmp_path)
     run("steps/apply_backend.py", "backend.npz", "rows.scp", "ark:tests", cwd=tmp_path)
     models, tests = (np.stack([vector for _, vector in read_arrays(f"ark:{name}")]) for name in ("models", "tests"))
@@ -94,7 +87,6 @@ def test_the_steps_take_any_form(vectors, tmp_path):
         ("train_backend.py constant.npz utt2spk out", "all 36 vectors are the same"),
         ("train_backend.py --scorer=auto constant.npz utt2spk out", "all 36 vectors are the same"),
         ("train_backend.py copies.npz utt2spk out", "do not vary within any speaker"),
-        ("train_backend.py --scorer=auto copies.npz utt2spk out", "do not vary within any speaker"),
         ("train_backend.py x.npz spk2utt out", "no line of spk2utt starts with an utterance"),
         ("average_ivectors.py x.npz utt2spk ark:out counts", "it looks like a utt2spk"),
         ("apply_backend.py --spk2utt=utt2spk backend.npz x.npz ark:out", "it looks like a utt2spk"),

@@ -42,8 +42,9 @@ class Backend:
     plda_mean: Array | None = None
     plda_projection: Array | None = None
     psi: Array | None = None
+    # Only models of earlier releases have these two.
     cosine_weight: float | None = None  # this much of the plain cosine of the embeddings is added to each score
-    choice: str | None = None  # what cross-validation chose, if it chose this back end
+    choice: str | None = None  # the name of that blend
 
     @property
     def is_cosine(self) -> bool:
@@ -98,18 +99,18 @@ class Backend:
 def train_backend(
     embeddings: Rows, labels: Array, settings: BackendSettings, channel_pairs: Array | None = None
 ) -> Backend:
-    """Train the back end that the settings describe. For `scorer=auto`, call `selection.choose_backend` instead.
+    """Train the back end that the settings describe.
 
     `labels` numbers each embedding's speaker. UNLABELLED embeddings count only toward the mean and the whitening.
     `channel_pairs` is (2, pairs, dimensions): embeddings of some speech, and of the same through simulated channels.
     """
-    assert settings.scorer != "auto"
     mean, matrix = whitening(embeddings, settings.shrinkage)
     if channel_pairs is not None and settings.channel_whitening:
-        mean, matrix = (
-            np.zeros_like(mean),
-            _channel_whitening(length_normalise(channel_pairs), settings.channel_whitening),
-        )
+        mean, matrix = 0 * mean, _channel_whitening(length_normalise(channel_pairs), settings.channel_whitening)
+    elif settings.scorer == "auto":
+        mean, matrix = 0 * mean, np.eye(len(mean))
+    if settings.scorer == "auto":  # A few speakers' labels teach less than the network already knows.
+        return Backend(mean, matrix, np.eye(len(mean)))
     cosine = Backend(mean, matrix if settings.length_norm else None, np.eye(len(mean)))
     counts = np.bincount(labels[labels != UNLABELLED], minlength=1)
     speakers = np.count_nonzero(counts)
@@ -120,8 +121,12 @@ def train_backend(
         return cosine
 
     equal_weights = 1 / np.maximum(counts, 1)
-    classes = classes_of(embeddings, labels, cosine.conditioned, equal_weights)
-    require_variation_within_speakers(classes)
+    classes = _classes_of(embeddings, labels, cosine.conditioned, equal_weights)
+    if not classes.varies:
+        raise EigenvoxError(
+            "the vectors do not vary within any speaker, so no back end can be trained on them: "
+            "give each utterance its own vector, not a copy of its speaker's"
+        )
     shrinkage = _supported_shrinkage(settings.shrinkage, classes.repeats, len(mean))
     projection = cosine.projection
     if settings.lda_dim:
@@ -130,46 +135,35 @@ def train_backend(
             log.notice(f"LDA uses all speakers: fewer than two have {settings.lda_min_examples} examples.")
         elif enough.sum() < speakers:
             lda_labels = np.where(enough[labels], labels, UNLABELLED)
-            lda_classes = classes_of(embeddings, lda_labels, cosine.conditioned, equal_weights)
+            lda_classes = _classes_of(embeddings, lda_labels, cosine.conditioned, equal_weights)
         projection = _supported_lda(lda_classes, settings, shrinkage)
     if settings.wccn:
         projection = projection @ wccn(classes.projected(projection), shrinkage)
     cosine = replace(cosine, projection=projection)
     if settings.scorer == "cosine":
         return cosine
-    backend, objectives = with_plda(cosine, classes_of(embeddings, labels, cosine.tests), shrinkage, PLDA_ITERATIONS)
-    for iteration, objective in enumerate(objectives, 1):
+    return _with_plda(cosine, _classes_of(embeddings, labels, cosine.tests), shrinkage)
+
+
+def _with_plda(cosine: Backend, classes: Classes, shrinkage: float) -> Backend:
+    """`classes` are those of the back end's test vectors."""
+    mean = classes.mean
+    classes = classes._replace(means=classes.means - mean)
+    covariances = plda.Covariances(classes.between, classes.within)
+    for iteration in range(1, PLDA_ITERATIONS + 1):
+        covariances, objective = plda.improve(covariances, classes)
         log.info(f"PLDA iteration {iteration}: objective {objective:.6f}")
-    return backend
+    psi, plda_projection = diagonalise(*(shrink(covariance, shrinkage) for covariance in covariances))
+    return replace(cosine, plda_mean=mean, plda_projection=plda_projection, psi=psi)
 
 
-def classes_of(
-    embeddings: Rows, labels: Array, transform: Callable[[Array], Array] = np.asarray, weights: Array | None = None
+def _classes_of(
+    embeddings: Rows, labels: Array, transform: Callable[[Array], Array], weights: Array | None = None
 ) -> Classes:
     """Summarise the labelled embeddings by speaker, after passing them through `transform`."""
     labelled = labels != UNLABELLED
     batches = ((batch[labelled[rows]], labels[rows][labelled[rows]]) for rows, batch in in_batches(embeddings))
     return Classes.of(((transform(batch), own) for batch, own in batches), weights)
-
-
-def require_variation_within_speakers(classes: Classes) -> None:
-    if not classes.varies:
-        raise EigenvoxError(
-            "the vectors do not vary within any speaker, so no back end can be trained on them: "
-            "give each utterance its own vector, not a copy of its speaker's"
-        )
-
-
-def with_plda(cosine: Backend, classes: Classes, shrinkage: float, iterations: int) -> tuple[Backend, list[float]]:
-    """Add PLDA to a back end, given the classes of its test vectors. Also returns each EM iteration's objective."""
-    mean = classes.mean
-    classes = classes._replace(means=classes.means - mean)
-    covariances, objectives = plda.Covariances(classes.between, classes.within), []
-    for _ in range(iterations):
-        covariances, objective = plda.improve(covariances, classes)
-        objectives.append(objective)
-    psi, plda_projection = diagonalise(*(shrink(covariance, shrinkage) for covariance in covariances))
-    return replace(cosine, plda_mean=mean, plda_projection=plda_projection, psi=psi), objectives
 
 
 def _channel_whitening(pairs: Array, share: float) -> Array:

@@ -101,16 +101,10 @@ def inverse_root(covariance: Array) -> Array:
 
 def whitening(vectors: Rows, shrinkage: float = 0) -> tuple[Array, Array]:
     """The mean to subtract and the matrix to apply (Madikeri's W in Eq. 22)."""
-    mean, covariance = moments(vectors)
-    return mean, inverse_root(shrink(covariance, shrinkage))
-
-
-def moments(vectors: Rows) -> tuple[Array, Array]:
-    """The mean and the covariance. Vectors that are all the same are refused."""
     everyone = Classes.of((batch, np.zeros(len(batch), int)) for _, batch in in_batches(vectors))
     if not everyone.varies:
         raise EigenvoxError(f"all {len(vectors)} vectors are the same, so they cannot tell speakers apart")
-    return everyone.mean, everyone.within
+    return everyone.mean, inverse_root(shrink(everyone.within, shrinkage))
 
 
 def in_batches(vectors: Rows) -> Iterator[tuple[slice, Array]]:

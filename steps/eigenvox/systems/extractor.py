@@ -49,7 +49,7 @@ class Probe:
 class ExtractorSystem(EmbeddingSystem):
     setting_groups = (ExtractorSettings, SpeechOnlySettings, FeatureSettings, BackendSettings)
     hears_audio = True
-    defaults: ClassVar[dict[str, str]] = EmbeddingSystem.defaults | {"voice_rank": "0"}
+    defaults: ClassVar[dict[str, str]] = EmbeddingSystem.defaults | {"channel_whitening": "0.5", "voice_rank": "0"}
 
     @property
     def observing_roles(self) -> list[str]:

@@ -24,7 +24,7 @@ from eigenvox.store.hub import missing_package
 from eigenvox.systems.base import Heard
 from eigenvox.systems.campplus import with_gates_by_segment
 from eigenvox.systems.embeddings import EmbeddingSystem
-from eigenvox.systems.extractor import FULL_SCALE, probe_signal
+from eigenvox.systems.extractor import FULL_SCALE, ExtractorSystem, probe_signal
 
 # The window and the scale of the samples that each maker trains with.
 MAKERS = {"3d-speaker": ("povey", 1 / FULL_SCALE), "wespeaker": ("hamming", 1.0)}
@@ -105,14 +105,7 @@ class Network:
 class NetworkSystem(EmbeddingSystem):
     setting_groups = (NetworkSettings, SpeechOnlySettings, FeatureSettings, BackendSettings)
     hears_audio = True
-    defaults: ClassVar[dict[str, str]] = {
-        "scorer": "cosine",
-        "score_norm": "none",
-        "lda_dim": "0",
-        "channel_whitening": "0.3",
-        "voice_rank": "0",
-        "sample_rate": str(Network.sample_rate),
-    }
+    defaults: ClassVar[dict[str, str]] = ExtractorSystem.defaults | {"sample_rate": str(Network.sample_rate)}
 
     @property
     def observing_roles(self) -> list[str]:

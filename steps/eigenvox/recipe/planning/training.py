@@ -153,14 +153,12 @@ class TrainingChain(Chain):
         if self.examples and settings.channel_whitening:
             examples, inputs["pairs"] = self._examples
             inputs["examples"] = getattr(self, self.system.observed)(examples)
-            if settings.scorer == "cosine" and not (settings.lda_dim or settings.wccn):
+            if settings.scorer == "auto":
                 selection = self._cohort_data  # It learns from the examples alone, so no more audio need be heard.
         cost = sizes.backend(settings.ivector_dim, len(selection.keys))
         observations = getattr(self, self.system.observed)(selection)
         inputs |= {"data": selection.part.directory, "observations": observations, "list": key_list(selection)}
         options = values_of(settings, MethodSettings, BackendSettings)
-        # Each fold would otherwise choose its own kind of back end, with scores on another scale.
-        inputs |= {"choice": self.main.part("backend") if self.main and self.settings.scorer == "auto" else None}
         return self.add("backend", "backend", options, cost, **inputs)
 
     def _network(self) -> Output:
