@@ -18,19 +18,26 @@ from eigenvox.service.pretrained import SHIPPED, ReadyParts, open_campplus
 from eigenvox.service.trained import TrainedModel
 from eigenvox.settings import POOLED
 from eigenvox.store.models import save_model
+from eigenvox.tables.datadir import DataDir, combine, read_data_dir, write_data_dir
+from eigenvox.tables.text import invert
 
 RECIPE = Path(__file__).absolute().parents[1]
 
 
 def main(
-    data: Annotated[Path, "train/, enroll/, test/ and trials. Only train/ teaches the model"],
     work: Annotated[Path, "a directory for the network and the experiment"],
-    *,
+    *corpora: Annotated[Path, "each with train/. The last one's enroll/, test/ and trials serve only the report"],
     network: Annotated[Path | None, "CAM++ as an ONNX file, in place of downloading it"] = None,
     output: Annotated[Path, "the file to write"] = SHIPPED,
 ) -> None:
-    opened, file = open_campplus(network), work / "campplus.onnx"
-    work.mkdir(parents=True, exist_ok=True)
+    if not corpora:
+        raise EigenvoxError("name a corpus after the work directory")
+    opened, file, data = open_campplus(network), work / "campplus.onnx", work / "data"
+    parts = {corpus: with_sessions(corpus / "train", f"{number}-") for number, corpus in enumerate(corpora, 1)}
+    write_data_dir(data / "train", combine(parts)[0])
+    for name in ("enroll", "test", "trials"):
+        (data / name).unlink(missing_ok=True)
+        (data / name).symlink_to(corpora[-1].resolve() / name)
     if not file.exists():
         file.write_bytes(opened.graph.tobytes())
     elif file.read_bytes() != opened.graph.tobytes():
@@ -48,6 +55,20 @@ def main(
         )
     assert system.backend
     save_model(output, ReadyParts(opened.probe(), json.dumps(settings), system.backend, space, calibration), {})
+
+
+def with_sessions(directory: Path, prefix: str) -> DataDir:
+    """Where sessions are not known, each half of a speaker's utterances is one. The prefix keeps corpora apart."""
+    tables = read_data_dir(directory).tables
+    halves = {
+        key: f"{speaker}-{2 * place // len(keys)}"
+        for speaker, keys in invert(tables["utt2spk"]).items()
+        for place, key in enumerate(sorted(keys))
+    }
+    labels = {"utt2spk": tables["utt2spk"], "utt2session": tables.get("utt2session", halves)}
+    kept = {name: {key: prefix + label for key, label in table.items()} for name, table in labels.items()}
+    kept |= {name: tables[name] for name in ("wav.scp", "spk2gender")}
+    return DataDir({name: {prefix + key: value for key, value in kept[name].items()} for name in kept}, {})
 
 
 if __name__ == "__main__":
