@@ -67,6 +67,12 @@ def test_auto_is_the_plain_cosine_until_it_has_examples_of_channels():
     assert backend.is_cosine and not backend.mean.any() and gains[0] < 0.8 * gains[1:].min()
 
 
+def test_embeddings_that_are_never_negative_lose_a_constant_and_not_the_training_voices_mean():
+    pairs = np.abs(np.random.default_rng(0).standard_normal((2, 200, DIM))) + 2 * np.eye(DIM)[0]
+    backend = train_backend(pairs[0], np.arange(200), BackendSettings(scorer="auto", channel_whitening=0.5), pairs)
+    np.testing.assert_allclose(backend.tests(pairs[0] + 3), backend.tests(pairs[0]), atol=1e-9)
+
+
 def test_a_blend_from_an_earlier_release_adds_the_plain_cosine():
     vectors, labels, _, _ = planted(100)
     learnt = train_backend(vectors, labels, BackendSettings())

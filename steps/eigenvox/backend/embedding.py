@@ -169,7 +169,9 @@ def _classes_of(
 def _channel_whitening(pairs: Array, share: float) -> Array:
     """The training voices' mean is not subtracted, since that would make any other voices more alike."""
     mean = pairs[0].mean(axis=0)
-    kept = np.eye(len(mean)) - (np.outer(mean, mean) / (mean @ mean) if mean @ mean > LEAST_COMMON_COSINE else 0)
+    # Embeddings that are never negative owe their offset to that, which holds for any corpus's voices.
+    offset = length_normalise(np.ones_like(mean) if pairs.min() >= 0 else mean)
+    kept = np.eye(len(mean)) - np.outer(offset, offset) * (mean @ mean > LEAST_COMMON_COSINE)
     changes = channel_changes(*length_normalise(pairs @ kept))
     return kept @ inverse_root(shrink(changes.T @ changes / len(changes), 1 - share))
 
