@@ -59,7 +59,7 @@ def fetch(address: str, archive: IO[bytes]) -> str:
 
 
 def unpack(address: str, archive: IO[bytes], folder: Path) -> None:
-    """Unpack only plain files that stay inside the folder. tarfile has a filter for this only from Python 3.11.4."""
+    """Unpack only plain files that stay inside the folder."""
     try:
         with tarfile.open(fileobj=archive) as tar:
             for member in (member for member in tar if not member.isdir()):

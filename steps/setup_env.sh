@@ -41,12 +41,12 @@ if [ -f .installed-python ]; then # written by `eigenvox init`
 elif [ -n "${PYTHON:-}" ]; then
   candidates=("$PYTHON")
 else
-  candidates=(.venv/bin/python3 python3 python3.14 python3.13 python3.12 python3.11 python)
+  candidates=(.venv/bin/python3 python3.14 python3 python3.15 python) # ONNX Runtime has no build for 3.15 yet.
 fi
 for python in "${candidates[@]}"; do
-  if "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; then
+  if "$python" -c 'import sys; sys.exit(sys.version_info < (3, 14))' 2>/dev/null; then
     exec "$python" -B steps/jobs/install.py "$@"
   fi
 done
 [ ! -f .installed-python ] || die "cannot run ${candidates[0]}. Write the path of a Python that has eigenvox in $PWD/.installed-python."
-die "found no Python 3.11 or newer (tried ${candidates[*]}). Install one, or name it: PYTHON=/path/to/python steps/setup_env.sh"
+die "found no Python 3.14 or newer (tried ${candidates[*]}). Install one, or name it: PYTHON=/path/to/python steps/setup_env.sh"

@@ -4,7 +4,8 @@
 set -euo pipefail
 unset CDPATH
 cd -- "$(dirname -- "$0")/.."
-steps/setup_env.sh all
+steps/setup_env.sh network test
+steps/setup_env.sh phones || [ -z "${CI:-}" ] # Without a C compiler, the tests of the phone loop skip.
 # shellcheck source=path.sh
 . ./path.sh
 

@@ -15,7 +15,7 @@ SHARED = ROOT.parent / "shared"
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the public test files are not in ../shared")
 needs_phone_loop = pytest.mark.skipif(
     not importlib.util.find_spec("pocketsphinx") and not os.environ.get("CI"),
-    reason="needs PocketSphinx, which has no wheel for some systems; see 'Supported systems' in docs/grid.md",
+    reason="needs PocketSphinx: run steps/setup_env.sh phones",
 )
 
 

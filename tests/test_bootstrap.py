@@ -81,7 +81,7 @@ def test_a_script_of_a_new_recipe_directory_sets_up_its_environment(env, tmp_pat
 def test_a_failed_set_up_is_shown(checkout, env, tmp_path):
     (checkout / ".venv").unlink()
     done = run(write_script(checkout / "steps/mine.py"), cwd=tmp_path, env=env | {"PYTHON": "false"}, check=False)
-    assert done.returncode == 1 and "found no Python 3.11" in done.stderr
+    assert done.returncode == 1 and "found no Python 3.14" in done.stderr
 
 
 def test_a_script_restarts_at_most_once_and_not_at_all_under_path_sh(checkout, env, tmp_path):

@@ -2,14 +2,12 @@
 
 import threading
 from collections.abc import Callable
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Protocol
 
 import numpy as np
 
 Array = np.ndarray[Any, np.dtype[Any]]
 Sums = dict[str, Array]  # an accumulator: those of several jobs add, name by name
-
-Value = TypeVar("Value")
 
 
 class Samples(Protocol):
@@ -20,7 +18,7 @@ class Samples(Protocol):
     def __getitem__(self, part: slice, /) -> Array: ...
 
 
-class per_thread(Generic[Value]):
+class per_thread[Value]:
     """Like cached_property, but each thread gets its own value. It is for buffers that every call overwrites."""
 
     def __init__(self, make: Callable[[Any], Value]) -> None:

@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar, get_args
+from typing import Any, get_args
 
 from eigenvox import log
 from eigenvox.errors import EigenvoxError
@@ -24,8 +24,6 @@ EMPTY = inspect.Parameter.empty
 # Jobs are launched with their output named in this variable. A command pasted from the log of a copied
 # experiment names the original's files, and must not write to them.
 SKIP_IF = "EIGENVOX_SKIP_IF_EXISTS"
-
-Result = TypeVar("Result")
 
 
 def run(main: Callable[..., object], argv: Sequence[str] | None = None, prog: str | None = None) -> None:
@@ -40,7 +38,7 @@ def run(main: Callable[..., object], argv: Sequence[str] | None = None, prog: st
         log.resources()
 
 
-def call(main: Callable[..., Result], words: Sequence[str], prog: str) -> Result:
+def call[Result](main: Callable[..., Result], words: Sequence[str], prog: str) -> Result:
     positional, keywords = _arguments(main, list(words), prog)
     return main(*positional, **keywords)
 
@@ -60,7 +58,7 @@ def messages(prog: str) -> Iterator[None]:
         sys.exit(130)
 
 
-def add_option(parser: "argparse._ActionsContainer", option: Option) -> argparse.Action:
+def add_option(parser: argparse._ActionsContainer, option: Option) -> argparse.Action:
     required = option.default is EMPTY
     shown = "" if required or option.default in (None, (), "") else f" (default: {spell(option.default)})"
     return parser.add_argument(

@@ -4,7 +4,6 @@ import resource
 import sys
 import time
 from collections.abc import Iterable, Iterator
-from typing import TypeVar
 
 IN_JOB = "EIGENVOX_JOB"
 NOTICE = "NOTICE: "
@@ -12,8 +11,6 @@ OBJECTIVE = "OBJECTIVE: "
 PROGRESS = "PROGRESS: "
 RESOURCES = "RESOURCES: "
 PROGRESS_SECONDS = 5
-
-Item = TypeVar("Item")
 
 
 def info(message: str) -> None:
@@ -30,7 +27,7 @@ def objective(value: float) -> None:
     info(f"{OBJECTIVE}{value:.8g}")
 
 
-def progress(items: Iterable[Item]) -> Iterator[Item]:
+def progress[Item](items: Iterable[Item]) -> Iterator[Item]:
     """Pass items on, and now and then log how many are done."""
     due = time.monotonic() + PROGRESS_SECONDS
     for done, item in enumerate(items):

@@ -5,14 +5,11 @@ import difflib
 import math
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from types import UnionType
-from typing import Annotated, Any, Literal, NamedTuple, TypeVar, Union, get_args, get_origin
+from typing import Annotated, Any, Literal, NamedTuple, Union, get_args, get_origin
 
 from eigenvox.errors import EigenvoxError
 
 BOOLEANS = {"true": True, "false": False}
-
-Group = TypeVar("Group")
 
 
 class Range(NamedTuple):
@@ -31,9 +28,9 @@ class Option(NamedTuple):
     repeats: bool
 
     @classmethod
-    def declared(cls, name: str, annotation: Any, default: Any) -> "Option":
+    def declared(cls, name: str, annotation: Any, default: Any) -> Option:
         kind, text, *bounds = get_args(annotation) if get_origin(annotation) is Annotated else (annotation, "")
-        if get_origin(kind) in (Union, UnionType):
+        if get_origin(kind) is Union:
             kind = get_args(kind)[0]  # X | None
         repeats = get_origin(kind) is tuple
         return cls(name, get_args(kind)[0] if repeats else kind, text, default, next(iter(bounds), None), repeats)
@@ -73,7 +70,7 @@ def options_of(group: Any) -> list[Option]:
     return [Option.declared(field.name, field.type, field.default) for field in dataclasses.fields(group)]
 
 
-def from_texts(group: type[Group], texts: Mapping[str, str]) -> Group:
+def from_texts[Group](group: type[Group], texts: Mapping[str, str]) -> Group:
     """A group of settings from their written values. Those that are not given keep their defaults."""
     given = (option for option in options_of(group) if option.name in texts)
     return group(**{option.name: option.parse(texts[option.name]) for option in given})

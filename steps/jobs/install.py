@@ -22,10 +22,10 @@ SCRATCH = VENV / "cache" / "tmp"
 WHEELS = ".venv/cache/tmp/wheels"
 PIP = ["-m", "pip", "--quiet", "--disable-pip-version-check", "--retries=2"]
 GET_VENV = "On Debian or Ubuntu: apt install python3-venv"
-SOURCE_ONLY = "python-speech-features"  # It is pure Python, and needs no compiler.
+SOURCE_ONLY = ("python-speech-features", "pocketsphinx")  # Only the second needs a compiler.
 EXTRAS = {  # the requirement for each module, as in pyproject.toml
-    "network": {"huggingface_hub": "huggingface-hub>=1.0", "onnxruntime": "onnxruntime>=1.23"},
-    "phones": {"pocketsphinx": "pocketsphinx>=5.0.4"},
+    "network": {"huggingface_hub": "huggingface-hub>=2.9", "onnxruntime": "onnxruntime>=1.32"},
+    "phones": {"pocketsphinx": "pocketsphinx>=5.1"},
 }
 SYSTEM = " ".join([f"Python {platform.python_version()} on", platform.machine(), *platform.libc_ver()]).strip()
 RUN_COMMAND = "import sys; sys.argv[0] = 'eigenvox'; from eigenvox.service.command import main; sys.exit(main())"
@@ -60,6 +60,8 @@ def diagnose(messages: str) -> str:
         return f"pip found no wheel of {requirement} for {SYSTEM}. See 'Supported systems' in docs/grid.md."
     if is_offline(messages):
         return "pip could not reach the package index. With no network, see 'Without a network' in docs/grid.md."
+    if "pocketsphinx" in messages:
+        return "pip could not build PocketSphinx, which needs a C compiler. Or give train/phones.ctm, and do without."
     return "pip could not get the packages; its reason is above."
 
 
@@ -77,6 +79,12 @@ def read(path: Path) -> str:
 
 def write_script(name: str, line: str) -> None:
     write(VENV / "bin" / name, f'#!/bin/sh\n{line} "$@"\n', 0o755)
+
+
+def has_usable_venv() -> bool:
+    """An earlier release may have made one with a Python that is now too old."""
+    is_too_old = "import sys; sys.exit(sys.version_info < (3, 14))"
+    return DONE.is_dir() and PYTHON.exists() and not execute(PYTHON, "-c", is_too_old).returncode
 
 
 def create_venv() -> None:
@@ -98,7 +106,7 @@ def fetch_wheels(pins: list[str]) -> None:
     """Collect the wheels. pip runs through a link, since setuptools cannot build under a path with $ or braces."""
     # The others are named one by one, so that a wheel of SOURCE_ONLY that the user has built is accepted too.
     names = [pin.partition("==")[0] for pin in pins]
-    options = ["--no-deps", *(f"--only-binary={name}" for name in names if name != SOURCE_ONLY)]
+    options = ["--no-deps", *(f"--only-binary={name}" for name in names if name not in SOURCE_ONLY)]
     with tempfile.TemporaryDirectory() as directory:
         link = Path(directory, "venv")
         link.symlink_to(VENV)
@@ -134,8 +142,8 @@ def install_beside_library(part: str) -> None:
         write_script("eigenvox", f"exec {shlex.quote(sys.executable)} -P -c {shlex.quote(RUN_COMMAND)}")
     elif part in EXTRAS and not has_modules(*EXTRAS[part]):
         say(f"installing {' and '.join(EXTRAS[part].values())} into {sys.prefix}")
-        done = execute(sys.executable, *PIP, "install", "--only-binary=:all:", *EXTRAS[part].values())
-        if done.returncode and not (part == "phones" and missing_wheel(done.stderr)):  # check_phone_loop explains that
+        done = execute(sys.executable, *PIP, "install", "--prefer-binary", *EXTRAS[part].values())
+        if done.returncode:
             sys.exit(f"setup_env.sh: {diagnose(done.stderr)}")
     write(DONE / f"{part}.txt", "")
 
@@ -143,20 +151,6 @@ def install_beside_library(part: str) -> None:
 def has_modules(*names: str) -> bool:
     look = "import importlib.util, sys; sys.exit(not all(map(importlib.util.find_spec, sys.argv[1:])))"
     return execute(PYTHON, "-c", look, *names).returncode == 0
-
-
-def check_phone_loop(is_required: bool) -> None:
-    """PocketSphinx has no wheel for some systems. That is an error only for a caller who needs it now."""
-    if has_modules("pocketsphinx"):
-        return
-    (DONE / "phones.txt").unlink()
-    say(
-        f"the phone loop is not installed, because pip had no wheel of PocketSphinx for {SYSTEM}. "
-        "Only phone JFA without train/phones.ctm needs it. To build it, with a C compiler: "
-        f"{shlex.quote(str(PYTHON))} -m pip install pocketsphinx"
-    )
-    if is_required:
-        sys.exit(1)
 
 
 def main(arguments: list[str]) -> None:
@@ -174,12 +168,10 @@ def main(arguments: list[str]) -> None:
         shutil.rmtree(SCRATCH, ignore_errors=True)  # a killed set-up may have left half a wheel
         SCRATCH.mkdir(parents=True, exist_ok=True)
         is_installed = Path(".installed-python").exists()
-        if not is_installed and not (DONE.is_dir() and PYTHON.exists()):
+        if not is_installed and not has_usable_venv():
             create_venv()
         for part in parts:
             (install_beside_library if is_installed else install_locked)(part)
-        if "phones" in parts:
-            check_phone_loop(is_required="phones" in arguments)
         shutil.rmtree(SCRATCH, ignore_errors=True)
 
 

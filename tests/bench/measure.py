@@ -37,10 +37,10 @@ class Usage:
     wall: float = 0
     peak_mib: float = 0
 
-    def __add__(self, other: "Usage") -> "Usage":
+    def __add__(self, other: Usage) -> Usage:
         return Usage(self.cpu + other.cpu, self.wall + other.wall, max(self.peak_mib, other.peak_mib))
 
-    def times(self, factor: float) -> "Usage":
+    def times(self, factor: float) -> Usage:
         return Usage(self.cpu * factor, self.wall * factor, self.peak_mib)
 
 

@@ -79,7 +79,7 @@ def in_two_rooms(name, files_of, rooms, lots):
     """15 s of this session and of another. The other may be a test's, so only refusals and cuts are fair figures."""
     sessions = [name, *(other for other in files_of if other != name and other.split("-")[0] == name.split("-")[0])]
     readings = (np.concatenate(list(map(read, files_of[session])))[: 15 * RATE] for session in (sessions * 2)[:2])
-    return list(map(through, lots.choice(rooms, 2, replace=False), readings))
+    return list(map(through, lots.choice(rooms, 2, replace=False), readings, strict=False))
 
 
 def main(

@@ -25,16 +25,19 @@ from eigenvox.store.manifest import Manifest
 from eigenvox.tables.fusion import SpeechTables, read_evidence, read_systems
 from eigenvox.tables.text import invert, read_table
 from eigenvox.tables.trials import read_trials
+from train_calibration import conditions_of
 
 RECIPE = Path(__file__).parents[2]
 CONSTANTS = {
     "as it is": {},
-    "a share of 0.45 for shared channels": {"CONDITION_SHARES": dict(zip(Condition, (0.5, 0.05, 0.45), strict=True))},
-    "a share of 0.15": {"CONDITION_SHARES": dict(zip(Condition, (0.8, 0.05, 0.15), strict=True))},
+    "a share of 0.5 for shared channels": {"CONDITION_SHARES": dict(zip(Condition, (0.45, 0.05, 0.5), strict=True))},
+    "a share of 0.2": {"CONDITION_SHARES": dict(zip(Condition, (0.75, 0.05, 0.2), strict=True))},
     "no share for shared channels": {"CONDITION_SHARES": dict(zip(Condition, (0.95, 0.05, 0), strict=True))},
-    "no share for a channel on the test alone": {"CONDITION_SHARES": dict(zip(Condition, (0.7, 0, 0.3), strict=True))},
+    "none for a channel on the test alone": {"CONDITION_SHARES": dict(zip(Condition, (0.65, 0, 0.35), strict=True))},
     "a training prior of 0.5": {"TRAINING_PRIOR": 0.5},
     "no fading": {"FADING": 0},
+    "no fading of the signs": {"SIGN_FADING": 0},
+    "the signs fade as the scores do": {"SIGN_FADING": channel_calibration.FADING},
     "no pull toward equal weights": {"TOWARD_EQUAL": 0},
     "signs are not kept to their usual range": {"USUAL_RANGE": (0, 1)},
     "no floor in the fit": {"UNRECOGNISABLE": 0, "floored": lambda odds, *_: odds},
@@ -72,17 +75,13 @@ def inputs(exp, systems, trials, prefix="", half_worth=5):
 
 def ablation(trained, systems, scored):
     """Fit the calibration again on the training run's held-out trials, with one thing changed at a time."""
-    held, numbers = (
-        read_trials(trained / "plan/scoring/calibration.trials"),
-        read_table(trained / "plan/scoring/calibration.channels"),
-    )
-    shared, tested = (
-        np.isin(names, list(numbers))[index]
-        for names, index in ((held.models, held.model_index), (held.tests, held.test_index))
-    )
-    conditions = np.select([shared, tested], [Condition.SHARED, Condition.TEST_ONLY], Condition.CLEAN)
+    held = read_trials(trained / "plan/scoring/calibration.trials")
+    conditions, _ = conditions_of(held, read_table(trained / "plan/scoring/calibration.channels"), {})
     lists = [read_trials(exp / "trials") for exp in scored]
-    sets = [inputs(trained, systems, held, "held_out_"), *map(inputs, scored, [systems] * len(scored), lists)]
+    sets = [
+        inputs(trained, systems, held, "held_out_"),
+        *map(inputs, scored, [systems] * len(scored), lists, strict=True),
+    ]
 
     def row(name, calibration, changed):
         print(

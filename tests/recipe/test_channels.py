@@ -86,16 +86,7 @@ def test_true_speakers_are_accepted_at_the_default_threshold(verifier, default):
     assert accepted(impostors) == 0 and accepted(targets) > 0.5
 
 
-@pytest.mark.parametrize(
-    "channel",
-    [
-        *(name for name in CHANNELS if name != "room"),
-        pytest.param(
-            "room",
-            marks=pytest.mark.xfail(reason="a known fault: in this room, one file keeps under a second of speech"),
-        ),
-    ],
-)
+@pytest.mark.parametrize("channel", CHANNELS)
 def test_the_enrolled_audio_itself_is_accepted(verifier, default, channel):
     for audio in list(through(channel, default, "enroll").values())[::12]:
         assert verifier.verify(verifier.enroll(audio), audio)
@@ -133,12 +124,12 @@ def site_folder(default, directory, channel, part="train", people=None):
 
 @pytest.mark.filterwarnings("ignore::eigenvox.EigenvoxWarning")
 def test_adapting_to_the_enrolled_people_lowers_their_misses(verifier, default, tmp_path):
-    site = site_folder(default, tmp_path / "site", "room", "enroll")
+    site = site_folder(default, tmp_path / "site", "telephone", "enroll")
     (leftover := tmp_path / ".model.0123456789ab.partial").mkdir()
     said = eigenvox("adapt", verifier.directory, tmp_path / "model", site).stdout
     assert "of 10 voices" in said and "the default" in said and not leftover.exists()
     adapted = Verifier(tmp_path / "model")
-    (_, before), (impostors, after) = (verdicts(model, default, "room", verifier) for model in (verifier, adapted))
+    (_, before), (impostors, after) = (verdicts(model, default, "telephone", verifier) for model in (verifier, adapted))
     assert accepted(impostors) <= 0.01 and accepted(after) > accepted(before) + 0.1
     lenient = adapted.threshold(DecisionSettings(false_accept_rate=0.01)).value
     assert np.mean(scores(impostors) >= lenient) <= 0.02

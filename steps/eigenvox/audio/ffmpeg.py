@@ -63,7 +63,7 @@ def ffmpeg_decoder(opener: Opener, stack: ExitStack) -> Decoder:
     def opened() -> tuple[Any, BinaryIO]:
         stream = stack.enter_context(opener())
         with _failing_as(UNREADABLE):
-            container = av.open(stream, "r", options=ONLY_THIS_FILE, metadata_errors="ignore")
+            container = av.open(stream, "r", options=ONLY_THIS_FILE)
         return stack.enter_context(container), stream
 
     first = opened()
@@ -84,7 +84,7 @@ def ffmpeg_decoder(opener: Opener, stack: ExitStack) -> Decoder:
 def _failing_as(message: str) -> Iterator[None]:
     try:
         yield
-    except (av.FFmpegError, ValueError, IndexError):
+    except av.FFmpegError, ValueError, IndexError:
         raise EigenvoxError(message) from None
 
 

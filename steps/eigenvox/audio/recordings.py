@@ -170,7 +170,7 @@ def _starter(audio: Any, stack: ExitStack) -> Start:
     try:
         piped = not (hasattr(audio, "seekable") and audio.seekable())
         return partial(_decode, spool(audio, stack), piped, stack)
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         raise EigenvoxError("expected a file that is open with mode 'rb'") from None
 
 

@@ -82,7 +82,7 @@ class ChannelSpace:
         evidence[:, Evidence.VOICE_SHARE] = model.voice_share[model_rows] + test.voice_share[test_rows]
         return evidence
 
-    def at_site(self, means: Array) -> "ChannelSpace":
+    def at_site(self, means: Array) -> ChannelSpace:
         """For a site whose unit vectors have these means."""
         return replace(self, site=np.linalg.qr((means - self.centre).T)[0].T.astype(np.float32))
 

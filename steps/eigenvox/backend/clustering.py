@@ -27,7 +27,7 @@ class Grouping(NamedTuple):
     centres: Array  # the products of the groups' centres
 
     @classmethod
-    def of(cls, gram: Array, labels: Array) -> "Grouping":
+    def of(cls, gram: Array, labels: Array) -> Grouping:
         labels = np.unique(labels, return_inverse=True)[1]
         members = np.eye(labels.max() + 1)[labels]
         counts = members.sum(axis=0)

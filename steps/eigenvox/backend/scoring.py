@@ -37,7 +37,7 @@ class Spread(NamedTuple):
     deviation: Array
 
     @classmethod
-    def of(cls, impostor_scores: Array, top: int = 0, where: Array | bool = True) -> "Spread":
+    def of(cls, impostor_scores: Array, top: int = 0, where: Array | bool = True) -> Spread:
         """Of each row's scores, or of its `top` highest."""
         if 0 < top < impostor_scores.shape[1]:
             impostor_scores = np.partition(impostor_scores, -top, axis=1)[:, -top:]

@@ -29,7 +29,7 @@ class Classes(NamedTuple):
     within: Array  # (dim, dim), the covariance about each speaker's own mean
 
     @classmethod
-    def of(cls, batches: Iterable[tuple[Array, Array]], weights: Array | None = None) -> "Classes":
+    def of(cls, batches: Iterable[tuple[Array, Array]], weights: Array | None = None) -> Classes:
         """From vectors and their speakers' numbers. Only a batch and the speakers' sums are ever in memory.
 
         `weights[speaker]` weighs that speaker's vectors in `within`. With 1 / count, speakers count equally (Eq. 24).
@@ -56,7 +56,7 @@ class Classes(NamedTuple):
         means = sums / counts[:, None]
         return cls(counts, means, (scatter - (own[:, None] * sums).T @ means) / (own @ (counts - 1) or 1))
 
-    def projected(self, matrix: Array) -> "Classes":
+    def projected(self, matrix: Array) -> Classes:
         return Classes(self.counts, self.means @ matrix, matrix.T @ self.within @ matrix)
 
     @property

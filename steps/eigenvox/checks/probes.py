@@ -80,5 +80,5 @@ def write_probes(path: Path, probes: dict[str, Probe]) -> None:
 def read_probes(paths: Iterable[Path]) -> dict[str, Probe]:
     try:
         return {source: Probe(*fields) for path in paths for source, fields in read_json(path).items()}
-    except (AttributeError, TypeError):
+    except AttributeError, TypeError:
         raise EigenvoxError("the probe files must be those that check_audio.py wrote") from None

@@ -95,5 +95,5 @@ def _halves(trials: Trials, root: Array, has_targets: Array) -> Array:
     alike: dict[bytes, list[int]] = {}
     for speaker, opponents in enumerate(opposed[:-1, :-1]):
         if np.count_nonzero(opponents) > 1 and not opponents[speaker]:
-            alike.setdefault(np.packbits(opponents).tobytes(), []).append(roots[speaker])
+            alike.setdefault(np.packbits(opponents).tobytes(), []).append(int(roots[speaker]))
     return np.array([pair for pair in alike.values() if len(pair) == 2], int)

@@ -20,7 +20,7 @@ class Axis(NamedTuple):
     ticks: Mapping[float, str]
 
     @classmethod
-    def spanning(cls, title: str, low: float, high: float, least_step: float = 0) -> "Axis":
+    def spanning(cls, title: str, low: float, high: float, least_step: float = 0) -> Axis:
         """An axis with at most six ticks, at round numbers."""
         if high - low <= 1e-9 * abs(high):
             margin = 0.05 * abs(high) or 1

@@ -54,7 +54,7 @@ class Speech:
     powers: Array
 
     @classmethod
-    def of(cls, samples: Samples, rate: int) -> "Speech":
+    def of(cls, samples: Samples, rate: int) -> Speech:
         count = max(len(samples) - round(rate * FRAME_SECONDS), 0) * TICKS_A_SECOND // rate
         energies = np.empty((count, FRAMES_A_TICK, FILTERS), np.float32)
         for first in range(0, count, BLOCK_TICKS):
@@ -74,7 +74,7 @@ class Speech:
         powers = np.concatenate([block.var(axis=1) for block in _in_blocks(samples, rate, ticks)])
         return cls(ticks, cepstra[ticks], is_spoken[ticks], powers)
 
-    def near_vowels(self, samples: Samples, rate: int) -> "Speech":
+    def near_vowels(self, samples: Samples, rate: int) -> Speech:
         """Without the breath, knocks and rustling that are as loud as speech, but have no pitch."""
         is_vowel = np.concatenate([_has_pitch(block, rate) for block in _in_blocks(samples, rate, self.ticks)])
         if is_vowel.any():

@@ -37,7 +37,7 @@ class Diagonal:
             sums["observations"] += len(stats.counts)
         return sums
 
-    def update(self, sums: Sums) -> tuple["Diagonal", float]:
+    def update(self, sums: Sums) -> tuple[Diagonal, float]:
         """The M-step, then minimum divergence. Also this model's log-likelihood gain, for a frame."""
         gain = np.divide(sums["C"], sums["A"], out=np.ones_like(sums["A"]), where=sums["A"] > 0)
         variances = gain**2 * sums["moment"] / sums["observations"]

@@ -42,7 +42,7 @@ class Gmm:
             objective += log_likelihood
         return {"moments": moments, "objective": np.array(objective)}
 
-    def update(self, sums: Sums) -> tuple["Gmm", float]:
+    def update(self, sums: Sums) -> tuple[Gmm, float]:
         """The next model, and this one's log-likelihood for a frame. Starved Gaussians give way to splits."""
         counts, first, second = np.split(sums["moments"], [1, 1 + self.means.shape[1]], axis=1)
         frames = counts.sum()
@@ -53,7 +53,7 @@ class Gmm:
         updated = Gmm(counts[fed, 0] / counts[fed].sum(), means, variances)
         return updated.split(len(counts)), float(sums["objective"] / frames)
 
-    def split(self, size: int, seed: int = 0) -> "Gmm":
+    def split(self, size: int, seed: int = 0) -> Gmm:
         """Halve the heaviest Gaussians until there are `size`."""
         count = len(self.weights)
         if count >= size:

@@ -57,7 +57,7 @@ class Ppca:
             sums["observations"] += len(supervectors)
         return sums
 
-    def update(self, sums: Sums) -> tuple["Ppca", float]:
+    def update(self, sums: Sums) -> tuple[Ppca, float]:
         """Eq. 10 and 11 with the posterior covariance, then minimum divergence. Also this model's log-likelihood."""
         dim, rank = self._matrix.shape
         observations, inverse = sums["observations"], self._inverse_m

@@ -15,14 +15,14 @@ class Stats(NamedTuple):
     sums: Array  # s, (batch, C, F)
 
     @classmethod
-    def stack(cls, matrices: Sequence[Array]) -> "Stats":
+    def stack(cls, matrices: Sequence[Array]) -> Stats:
         stacked = np.stack(matrices, dtype=np.float32)
         return cls(stacked[:, :, :1].copy(), stacked[:, :, 1:].copy())
 
     def matrices(self) -> Array:
         return np.concatenate(self, axis=2)
 
-    def centred_on(self, offsets: Array) -> "Stats":
+    def centred_on(self, offsets: Array) -> Stats:
         """The statistics about the UBM's means moved by `offsets`."""
         return Stats(self.counts, self.sums - self.counts * offsets)
 

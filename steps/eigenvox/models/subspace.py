@@ -46,7 +46,7 @@ class Subspace:
     def remove(self, stats: Stats) -> Stats:
         return stats.centred_on(self.offsets(self.factors(stats)))
 
-    def scaled(self, scale: float) -> "Subspace":
+    def scaled(self, scale: float) -> Subspace:
         """Its offsets are those that statistics times `scale` would give."""
         return self if scale == 1 else Subspace(self.loadings * scale**0.5)
 
@@ -74,7 +74,7 @@ class Subspace:
             sums["observations"] += len(factors)
         return sums
 
-    def update(self, sums: Sums) -> tuple["Subspace", float]:
+    def update(self, sums: Sums) -> tuple[Subspace, float]:
         """Eq. 5, then minimum divergence. Also this model's log-likelihood gain over the UBM, for a frame."""
         loadings = self.loadings.copy()
         for gaussian, cross in enumerate(sums["C"].reshape(loadings.shape)):

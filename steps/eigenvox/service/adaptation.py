@@ -10,7 +10,7 @@ from dataclasses import replace
 from functools import partial
 from itertools import combinations
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -45,8 +45,6 @@ CHANGES = {
     "cohort": "Scores are normalised against the site's people.",
     CHANNEL_SPACE: "What the site's recordings have in common is projected out of every vector.",
 }
-
-Item = TypeVar("Item")
 
 
 class Adapted(NamedTuple):
@@ -110,7 +108,7 @@ def adapt(model: TrainedModel, directory: Path, audio: Iterable[tuple[str, Sampl
     return Adapted(len(names), count, said, warnings, expected)
 
 
-def spread_over(items: Sequence[Item], most: int = MOST_RECORDINGS) -> list[Item]:
+def spread_over[Item](items: Sequence[Item], most: int = MOST_RECORDINGS) -> list[Item]:
     """At most this many, evenly through a list in which one person's tend to lie together."""
     return [items[place * len(items) // min(most, len(items))] for place in range(min(most, len(items)))]
 

@@ -117,7 +117,7 @@ class TrainedModel:
         if (self.directory / MANIFEST).read_bytes() != self._opened:
             raise EigenvoxError(f"{self.directory} was replaced while it was being opened: open it again")
 
-    def with_systems(self, gender: str, systems: list[System]) -> "TrainedModel":
+    def with_systems(self, gender: str, systems: list[System]) -> TrainedModel:
         changed = copy(self)
         changed._systems = {gender: systems}
         return changed

@@ -45,7 +45,7 @@ def _refuse_unless_ours(out: Path, origin: dict[str, Any], any_inputs: bool) -> 
     try:
         record = read_json(out / RECORD)
         script, inputs, written = record["script"], record["inputs"], dict(record["files"])
-    except (EigenvoxError, OSError, LookupError, TypeError, ValueError):
+    except EigenvoxError, OSError, LookupError, TypeError, ValueError:
         script = None
     if script != origin["script"]:
         raise EigenvoxError(f"the output, {out}, exists and was not made by this script: {ADVICE}")

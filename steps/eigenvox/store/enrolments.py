@@ -34,9 +34,7 @@ class Enrolment:
     fingerprints: Array | None = None  # of the recordings, so that none counts twice. Formats 1 and 2 have none.
 
     @classmethod
-    def of(
-        cls, vector: Array, seconds: float, gender: str, identity: str, observations: Sequence[Array]
-    ) -> "Enrolment":
+    def of(cls, vector: Array, seconds: float, gender: str, identity: str, observations: Sequence[Array]) -> Enrolment:
         """`observations` has a stack of them for each system."""
         shapes = np.array(
             [stack.shape if stack.ndim == 3 else (len(stack), 0, stack.shape[1]) for stack in observations]
@@ -59,7 +57,7 @@ class Enrolment:
         write_enrolment(Path(path), lambda: self, replace)
 
     @staticmethod
-    def load(path: str | PathLike[str]) -> "Enrolment":
+    def load(path: str | PathLike[str]) -> Enrolment:
         return load_model(Path(path), Enrolment).model
 
 

@@ -32,7 +32,7 @@ class Manifest:
     adapted: bool = False  # to a site
 
     @classmethod
-    def read(cls, directory: Path) -> "Manifest":
+    def read(cls, directory: Path) -> Manifest:
         """Also checks that every file is the one that the model was published with."""
         path = directory / MANIFEST
         if not path.is_file():
@@ -76,7 +76,7 @@ class Manifest:
         ]
 
     @classmethod
-    def _from_format_1(cls, content: dict[str, Any], directory: Path) -> "Manifest":
+    def _from_format_1(cls, content: dict[str, Any], directory: Path) -> Manifest:
         """Format 1 has one checksum for all its parts, and keeps the order of its systems only as the order of keys."""
         manifest = cls(**content, systems=list(content["settings"]))
         if len(manifest.systems) > 1 and next(iter(content)) != "format":
@@ -87,7 +87,7 @@ class Manifest:
             raise EigenvoxError(f"one of these files of {directory} is damaged, or one is missing: {names}; {RESTORE}")
         return manifest._with_unstored(FORMAT_1_SETTINGS | FORMAT_2_SETTINGS)
 
-    def _with_unstored(self, unstored: dict[str, str]) -> "Manifest":
+    def _with_unstored(self, unstored: dict[str, str]) -> Manifest:
         return replace(self, settings={name: unstored | stored for name, stored in self.settings.items()})
 
 

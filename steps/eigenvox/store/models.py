@@ -11,7 +11,7 @@ import zipfile
 import zlib
 from collections.abc import Container, Mapping
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -22,11 +22,10 @@ from eigenvox.store.versions import FORMAT, UNSTORED_FIELDS, require_format
 HEADER = "header.json"
 
 Origin = dict[str, Any]
-Model = TypeVar("Model", covariant=True)
 
 
 @dataclasses.dataclass(frozen=True)
-class Stored(Generic[Model]):
+class Stored[Model]:
     model: Model
     origin: Origin
     identity: str  # changes with any byte of the model
@@ -41,7 +40,7 @@ def save_model(path: Path, model: Any, origin: Origin, mode: int | None = None) 
         _write(archive, "", model, origin)
 
 
-def load_model(path: Path, *kinds: type[Model], without: Container[str] = ()) -> Stored[Model]:
+def load_model[Model](path: Path, *kinds: type[Model], without: Container[str] = ()) -> Stored[Model]:
     stream = path.open("rb")
     try:
         with stream, zipfile.ZipFile(stream) as archive:

@@ -9,7 +9,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple, TypeVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -28,7 +28,6 @@ from eigenvox.tables.statistics import checked_frames
 COHORT = ("cohort_models", "cohort_tests")
 CHANNEL_SPACE = "channel_space"
 
-Part = TypeVar("Part")
 Extractor = Path | Callable[[Array, int], Any]  # embed(samples, rate), or the file that defines it
 Keyed = Iterable[tuple[str, Array]]
 Grouped = Iterable[tuple[str, Iterable[Array]]]
@@ -155,7 +154,7 @@ class System(ABC):
         """Refuse any part that was trained on other features or models than this table was made with."""
         self._table = origin, table
 
-    def load(self, role: str, *kinds: type[Part]) -> Part:
+    def load[Part](self, role: str, *kinds: type[Part]) -> Part:
         stored = load_model(self.parts[role] / MODEL, *kinds)
         stored.require(*self._table)
         return stored.model

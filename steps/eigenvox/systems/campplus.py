@@ -37,7 +37,7 @@ class Node(NamedTuple):
     stored: bytes = b""  # as it was read, with its attributes
 
     @classmethod
-    def read(cls, stored: bytes) -> "Node":
+    def read(cls, stored: bytes) -> Node:
         fields = list(_fields(stored))
         operator, inputs, outputs = ([*map(bytes.decode, _values(fields, key))] for key in (OPERATOR, INPUT, OUTPUT))
         return cls(operator[0], inputs, outputs, stored)

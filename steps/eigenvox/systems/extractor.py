@@ -38,7 +38,7 @@ class Probe:
     embedding: Array
 
     @classmethod
-    def of(cls, extractor: Extractor, rate: int) -> "Probe":
+    def of(cls, extractor: Extractor, rate: int) -> Probe:
         samples = probe_signal(rate, PROBE_SECONDS)
         return cls(samples, embed(extractor, samples, rate))
 
@@ -107,7 +107,7 @@ def embed(extractor: Extractor, samples: Array, rate: int) -> Array:
         with ONE_AT_A_TIME:
             function = _load(extractor) if isinstance(extractor, Path) else extractor
             embedding = np.asarray(function(samples / np.float32(FULL_SCALE), rate), np.float32)
-    except (EigenvoxError, MemoryError):
+    except EigenvoxError, MemoryError:
         raise
     except Exception as error:
         raise EigenvoxError(f"{_name(extractor)} failed with {type(error).__name__}: {error}") from error

@@ -49,7 +49,7 @@ class Network:
     piece_frames: int = 6000  # the most that pass through at once, which bounds the memory
 
     @classmethod
-    def from_file(cls, path: Path) -> "Network":
+    def from_file(cls, path: Path) -> Network:
         """One of 3D-Speaker's or WeSpeaker's networks, as they or sherpa-onnx publish it."""
         try:
             network = cls(np.frombuffer(path.read_bytes(), np.uint8))
@@ -87,7 +87,7 @@ class Network:
         chirp = 30 * np.sin(np.arange(len(vowel)) ** 2 * np.pi / 331)
         return self.embed(self.energies((vowel + chirp).astype(np.float32))[None, :PROBE_FRAMES])[0]
 
-    def _quickened(self) -> "Network":
+    def _quickened(self) -> Network:
         """With CAM++'s graph rewritten, if the probe shows that nothing else changes."""
         probe = self.probe()
         with suppress(EigenvoxError, LookupError, ValueError):  # Any other graph serves as it is.

@@ -109,7 +109,7 @@ def _htk_span(line: str) -> Span | None:
     try:
         start, end, label = line.split()[:3]
         span = Span(int(start) / HTK_UNITS_A_SECOND, int(end) / HTK_UNITS_A_SECOND, label)
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return None
     return span if 0 <= span.start <= span.end < LONGEST_SECONDS else None
 

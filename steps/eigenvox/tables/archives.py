@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from io import BufferedReader
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -19,8 +19,6 @@ from eigenvox.tables.specifiers import is_file, open_input, open_output, parse_r
 LONGEST_KEY = 4096
 KEY = re.compile(r"[^\s\x00-\x1f]+")
 SPACE = re.compile(rb"\s")
-
-Value = TypeVar("Value")
 
 
 def read_arrays(rspecifier: str) -> Iterator[tuple[str, Array]]:
@@ -156,7 +154,7 @@ def _sidecar(ark: str) -> Path:
     return Path(f"{ark}.json")
 
 
-def _unique(items: Iterable[tuple[str, Value]], name: str) -> dict[str, Value]:
+def _unique[Value](items: Iterable[tuple[str, Value]], name: str) -> dict[str, Value]:
     table: dict[str, Value] = {}
     for key, value in items:
         if key in table:
@@ -165,7 +163,7 @@ def _unique(items: Iterable[tuple[str, Value]], name: str) -> dict[str, Value]:
     return table
 
 
-def _walk(name: str, read: Callable[[BufferedReader], Value]) -> Iterator[tuple[str, Value]]:
+def _walk[Value](name: str, read: Callable[[BufferedReader], Value]) -> Iterator[tuple[str, Value]]:
     with open_input(name) as stream:
         place = "at the start"
         try:

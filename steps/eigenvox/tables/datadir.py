@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Set
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from eigenvox.errors import EigenvoxError, listing
 from eigenvox.store.files import write_text
@@ -19,7 +19,6 @@ KEYED_BY = {
 }
 MUST_BE_COMPLETE = ("wav.scp", "feats.scp", "vad.scp", "spk2gender")
 
-Value = TypeVar("Value")
 Tables = dict[str, dict[str, str]]
 Ctms = dict[str, dict[str, list[str]]]
 
@@ -35,7 +34,7 @@ class DataDir(NamedTuple):
         names = ("segments", "wav.scp", "feats.scp", "utt2spk")
         return next((self.tables[name] for name in names if name in self.tables), {}).keys()
 
-    def subset(self, utterances: Set[str]) -> "DataDir":
+    def subset(self, utterances: Set[str]) -> DataDir:
         def first_words(name: str, keys: Set[str]) -> set[str]:
             table = self.tables.get(name, {})
             return {word for key in table.keys() & keys for word in table[key].split()[:1]}
@@ -49,7 +48,7 @@ class DataDir(NamedTuple):
         )
 
 
-def _only(table: dict[str, Value], keys: Set[str]) -> dict[str, Value]:
+def _only[Value](table: dict[str, Value], keys: Set[str]) -> dict[str, Value]:
     return {key: value for key, value in table.items() if key in keys}
 
 
@@ -144,7 +143,9 @@ def combine(sources: Mapping[Path, DataDir]) -> tuple[DataDir, list[str]]:
     return DataDir(_only(merged, merged.keys() - partial), ctms), partial
 
 
-def _merge(sources: Mapping[Path, dict[str, dict[str, Value]]], conflicts: list[str]) -> dict[str, dict[str, Value]]:
+def _merge[Value](
+    sources: Mapping[Path, dict[str, dict[str, Value]]], conflicts: list[str]
+) -> dict[str, dict[str, Value]]:
     merged: dict[str, dict[str, Value]] = {}
     for path, files in sources.items():
         for name, table in files.items():

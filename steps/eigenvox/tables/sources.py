@@ -51,7 +51,7 @@ def archive_of(source: str, known: Container[str] = ()) -> str:
 def _stat(file: str) -> tuple[int, int] | None:
     try:
         status = os.stat(file)  # noqa: PTH116 - a million times
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return None
     return status.st_size, status.st_mtime_ns
 

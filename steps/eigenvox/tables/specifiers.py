@@ -132,7 +132,7 @@ def _pipe(
         yield stream
         stream.close()
         check()
-    except (EigenvoxError, BrokenPipeError):
+    except EigenvoxError, BrokenPipeError:
         with suppress(TimeoutExpired):  # A command that died explains a stream that broke off.
             check(0.2)
         raise

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import TypeVar
 
 from eigenvox import log
 from eigenvox.arrays import Array
@@ -18,8 +17,6 @@ from eigenvox.tables.archives import open_table, provenance, read_arrays
 
 UBM_HELP = "read features, and make their statistics with this UBM without storing them"
 
-Model = TypeVar("Model", bound=Subspace | Ppca | Diagonal)
-
 
 class StatsTable:
     def __init__(self, rspecifier: str, ubm: Path | None = None, settings: StatsSettings | None = None) -> None:
@@ -31,7 +28,7 @@ class StatsTable:
             self.ubm.require(self.origin, rspecifier)
             self.origin = {**self.origin, **self.ubm.origin, "ubm": self.ubm.identity}
 
-    def load(self, path: Path, *kinds: type[Model]) -> Stored[Model]:
+    def load[Model: Subspace | Ppca | Diagonal](self, path: Path, *kinds: type[Model]) -> Stored[Model]:
         """A model to apply to these statistics, which must be of its UBM."""
         stored = load_model(path, *kinds)
         stored.require(self.origin, self.rspecifier)

@@ -35,7 +35,7 @@ class Trials:
     def name(self, row: int) -> str:
         return f"{self.models[self.model_index[row]]} {self.tests[self.test_index[row]]}"
 
-    def select(self, rows: Array) -> "Trials":
+    def select(self, rows: Array) -> Trials:
         is_target = None if self.is_target is None else self.is_target[rows]
         return Trials(self.models, self.tests, self.model_index[rows], self.test_index[rows], is_target)
 

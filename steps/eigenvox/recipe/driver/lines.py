@@ -98,7 +98,7 @@ def _step_main(program: str) -> Callable[..., Task] | None:
     path = Path(program)
     try:
         body = ast.parse(path.read_bytes()).body if path.suffix == ".py" else []
-    except (OSError, SyntaxError, ValueError):  # Running it shows the fault.
+    except OSError, SyntaxError, ValueError:  # Running it shows the fault.
         return None
     marks = [node.returns for node in body if isinstance(node, ast.FunctionDef) and node.name == "main"]
     is_step = any(mark and ast.unparse(mark) == Task.__name__ for mark in marks)

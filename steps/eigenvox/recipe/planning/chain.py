@@ -48,7 +48,7 @@ class Chain:
         settings: SystemSettings,
         partition: Partition,
         given: Mapping[str, Path] | None = None,
-        main: "Chain | None" = None,
+        main: Chain | None = None,
         examples: Selection | None = None,
     ) -> None:
         self.main, self.examples = main, examples

@@ -41,11 +41,11 @@ class Text(str):
     """The content of a file that the planner writes for a step, such as a list of utterances."""
 
     @classmethod
-    def table(cls, table: Mapping[str, Iterable[str]]) -> "Text":
+    def table(cls, table: Mapping[str, Iterable[str]]) -> Text:
         return cls("".join(" ".join([key, *table[key]]) + "\n" for key in sorted(table)))
 
     @classmethod
-    def keys(cls, keys: Iterable[str]) -> "Text":
+    def keys(cls, keys: Iterable[str]) -> Text:
         return cls.table(dict.fromkeys(keys, ()))
 
 
@@ -89,7 +89,7 @@ class Output:
         return {"name": self.name, "kind": self.kind, "for_calibration": self.for_calibration, "options": options}
 
     @property
-    def needs(self) -> list["Output"]:
+    def needs(self) -> list[Output]:
         return [value for name in self.inputs for _, value in self._values(name) if isinstance(value, Output)]
 
     def paths(self, name: str) -> list[tuple[str, Path]]:

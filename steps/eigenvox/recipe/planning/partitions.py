@@ -5,7 +5,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from pathlib import Path
-from typing import TypeVar
 
 from eigenvox.errors import EigenvoxError, listing
 from eigenvox.recipe.planning.copies import CopiedPart, Copy
@@ -17,7 +16,6 @@ from eigenvox.tables.text import invert, read_table
 FEWEST_SPEAKERS_OF_A_GENDER = 3
 
 Groups = dict[str, list[str]]
-Item = TypeVar("Item")
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,19 +32,19 @@ class Selection:
         """At most, for each utterance."""
         return [seconds * FRAMES_A_SECOND for seconds in self.weights.values()]
 
-    def only(self, keys: Iterable[str]) -> "Selection":
+    def only(self, keys: Iterable[str]) -> Selection:
         wanted = set(keys)
         return replace(self, keys=[key for key in self.keys if key in wanted])
 
     def grouped(self, group_of: Mapping[str, str]) -> Groups:
         return invert({key: group_of[key] for key in self.keys if key in group_of})
 
-    def of_each_speaker(self, seconds: float, seed: int) -> "Selection":
+    def of_each_speaker(self, seconds: float, seed: int) -> Selection:
         """About this much of each."""
         speakers = self.grouped({key: self.part.speaker_of.get(key, key) for key in self.keys}).values()
         return self.only(key for keys in speakers for key in self.part.up_to(seconds, shuffled(keys, seed)))
 
-    def listed(self, path: Path | None) -> "Selection":
+    def listed(self, path: Path | None) -> Selection:
         """The utterances that a list names, itself or through their speakers."""
         if not path:
             return self
@@ -75,7 +73,7 @@ class Partition:
     def name(self) -> str:
         return f"{self.fold}_{self.gender}".removesuffix(f"_{POOLED}").strip("_")
 
-    def of_gender(self, gender: str) -> "Partition":
+    def of_gender(self, gender: str) -> Partition:
         def of_its_speakers(selection: Selection) -> Selection:
             part = selection.part
             return selection.only(
@@ -97,7 +95,7 @@ class Partition:
         )
 
     @cached_property
-    def genders(self) -> list["Partition"]:
+    def genders(self) -> list[Partition]:
         """One for each gender among the models, or none where genders are not known well enough."""
         if not all(self.gender_of_model.get(model) for model in self.models):
             return []
@@ -125,7 +123,7 @@ def augmented(part: Part, seconds: float, seed: int) -> Selection:
     return everything(CopiedPart("augmented", part, copies if seconds and part.has("wav.scp") else {}))
 
 
-def shuffled(items: Iterable[Item], seed: int) -> list[Item]:
+def shuffled[Item](items: Iterable[Item], seed: int) -> list[Item]:
     order = list(items)
     random.Random(seed).shuffle(order)
     return order

@@ -149,7 +149,7 @@ class TrainingChain(Chain):
 
     def _backend(self) -> Output:
         settings, selection = self.settings, self._train.listed(self.settings.backend_list)
-        inputs: dict[str, Any] = {"pairs": None, "examples": None, "choice": None}  # An older run.sh names @choice.
+        inputs: dict[str, Any] = {"pairs": None, "examples": None}
         if self.examples and settings.channel_whitening:
             examples, inputs["pairs"] = self._examples
             inputs["examples"] = getattr(self, self.system.observed)(examples)

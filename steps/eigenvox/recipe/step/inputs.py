@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 from eigenvox import log
 from eigenvox.arrays import Samples
@@ -25,8 +25,6 @@ Utterances = Annotated[Path | None, "use only the utterances in this list"]
 AudioCache = Annotated[Path | None, "keep compressed audio decoded in this directory, for other steps"]
 Nonspeech = Annotated[Path | None, "the output of make_nonspeech.py: stretches to skip"]
 
-Value = TypeVar("Value")
-
 
 @dataclass(frozen=True)
 class AudioOptions:
@@ -44,7 +42,7 @@ class AudioOptions:
             raise unreadable(faults)
 
 
-def only(table: Mapping[str, Value], utterances: Path | None) -> dict[str, Value]:
+def only[Value](table: Mapping[str, Value], utterances: Path | None) -> dict[str, Value]:
     """The listed entries, sorted. An utterance without speech may be listed and have none."""
     keys = table.keys() & read_table(utterances).keys() if utterances else table.keys()
     return {key: table[key] for key in sorted(keys)}
