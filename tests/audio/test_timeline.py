@@ -101,6 +101,21 @@ def test_a_damaged_first_page_of_ogg_is_silence(name):
 
 
 @needs("ffmpeg")
+@pytest.mark.parametrize("name", ["b.ogg", "b.opus"])
+def test_ogg_that_was_cut_from_a_broadcast_starts_with_its_sound(name):
+    save("a.wav", LONG)
+    found = load_audio(ffmpeg("-output_ts_offset 3600", name), RATE)
+    assert [time_in_sweep(found, second) for second in (0.5, 11)] == pytest.approx([0.5, 11], abs=0.03)
+
+
+@needs("ffmpeg")
+def test_tags_in_another_encoding_do_no_harm():
+    save("a.wav", LONG)
+    content = ffmpeg("-metadata title=Zoe", "b.m4a").read_bytes()
+    assert_array_equal(load_audio(content.replace(b"Zoe", b"Zo\xeb"), RATE), load_audio(content, RATE))
+
+
+@needs("ffmpeg")
 def test_a_zeroed_box_does_not_end_a_fragmented_mp4():
     save("a.wav", LONG)
     content = ffmpeg(RECORDED["fragments.mp4"], "b.mp4").read_bytes()

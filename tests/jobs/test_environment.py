@@ -6,6 +6,7 @@ import signal
 import socket
 import subprocess
 import sys
+import tarfile
 import zipfile
 
 import pytest
@@ -69,7 +70,8 @@ def test_the_life_of_an_environment(recipe, env, tmp_path):
     assert "no wheel of gamma==1 for Python 3." in message and "network" not in message
 
     (wheel := tmp_path / "wheels/pocketsphinx-1-py3-none-any.whl").rename(aside := tmp_path / "aside")
-    (source := tmp_path / "wheels/pocketsphinx-1.tar.gz").touch()
+    with tarfile.open(source := tmp_path / "wheels/pocketsphinx-1.tar.gz", "w:gz") as archive:
+        archive.addfile(tarfile.TarInfo("pocketsphinx-1/setup.py"))  # No build can succeed here.
     assert "needs a C compiler" in refusal(script, "phones", env=env)
     source.unlink()
     aside.rename(wheel)

@@ -7,7 +7,7 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from itertools import chain, zip_longest
+from itertools import chain, groupby, zip_longest
 from typing import Any, BinaryIO, NamedTuple
 
 import av
@@ -98,7 +98,7 @@ def _track(container: Any, stream: BinaryIO, index: int, gaps: list[tuple[float,
     # models of format 1, drops it from every one.
     if kind == "mp3" and not track.start_time:
         first = first._replace(samples=first.samples[MP3_DECODER_DELAY:])
-    start = (container.start_time or 0) / av.time_base
+    start = (first.time or 0) if kind == "ogg" else (container.start_time or 0) / av.time_base
     origin = start if start > LATEST_START else 0
     if first.time is not None and first.time < origin + LONGEST_CODEC_DELAY:
         origin = first.time
@@ -159,11 +159,12 @@ def _pieces(container: Any, track: Any, kind: str, stream: BinaryIO) -> Iterator
     check_duration(duration - (container.start_time or 0) / av.time_base)
     # These end in a short packet if their length is a placeholder. A WAV file's length has been checked.
     is_open_ended = kind == "wav" or (kind == "caf" and b"data" + b"\xff" * 8 in header)
-    first = last = None
+    codec, first, last = track.codec_context, None, None
+    is_vorbis = kind == "ogg" and codec.name == "vorbis" and len(container.streams) == 1
     packets = frames = 0
     end = 0.0  # A video's other tracks count too, because its sound may stop early.
     with _failing_as(TRUNCATED):
-        for packet in container.demux():
+        for packet in _with_first_page_dated(container.demux()) if is_vorbis else container.demux():
             if packet.pts is not None and kind != "ogg":  # Ogg's last packet is stretched over any lost pages.
                 end = max(end, (packet.pts + (packet.duration or 0)) * float(packet.time_base))
             if packet.stream is not track:
@@ -172,7 +173,7 @@ def _pieces(container: Any, track: Any, kind: str, stream: BinaryIO) -> Iterator
                 raise EigenvoxError(TRUNCATED)
             if packet.size:
                 first, last, packets = first or packet, packet, packets + 1
-            for piece in _decode(packet, track.codec_context.name, track.rate):
+            for piece in _decode(packet, codec.name, codec.sample_rate):
                 frames += len(piece.samples)
                 end = max(end, (piece.time or 0) + len(piece.samples) / piece.rate)
                 yield piece
@@ -183,6 +184,17 @@ def _pieces(container: Any, track: Any, kind: str, stream: BinaryIO) -> Iterator
             raise EigenvoxError(TRUNCATED)
     if kind in OPENINGS and last:
         check_single(stream, OPENINGS[kind], last.pos or 1)
+
+
+def _with_first_page_dated(packets: Iterator[Any]) -> Iterator[Any]:
+    """FFmpeg starts Ogg Vorbis at zero, even where its clock starts later. The second page has the true time."""
+    pages = (list(page) for _, page in groupby(packets, lambda packet: packet.pos))
+    first, second = next(pages, []), next(pages, [])
+    if second and second[0].pts is not None:
+        delay = second[0].pts - first[-1].pts - first[-1].duration
+        for packet in first:
+            packet.pts += max(delay, 0)
+    return chain(first, second, chain.from_iterable(pages))
 
 
 def _ends(stream: BinaryIO) -> tuple[bytes, bytes]:
