@@ -13,6 +13,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from collections.abc import Iterable
 from pathlib import Path
 
 VENV = Path(".venv").absolute()
@@ -54,13 +55,13 @@ def missing_wheel(messages: str) -> str:
     return found[1] if found and not is_offline(messages) else ""
 
 
-def diagnose(messages: str) -> str:
+def diagnose(messages: str, requirements: Iterable[str]) -> str:
     """The cause of a failure, from pip's messages."""
     if requirement := missing_wheel(messages):
         return f"pip found no wheel of {requirement} for {SYSTEM}. See 'Supported systems' in docs/grid.md."
     if is_offline(messages):
         return "pip could not reach the package index. With no network, see 'Without a network' in docs/grid.md."
-    if "pocketsphinx" in messages:
+    if any(requirement.startswith("pocketsphinx") for requirement in requirements):
         return "pip could not build PocketSphinx, which needs a C compiler. Or give train/phones.ctm, and do without."
     return "pip could not get the packages; its reason is above."
 
@@ -112,7 +113,7 @@ def fetch_wheels(pins: list[str]) -> None:
         link.symlink_to(VENV)
         done = execute(link / "bin/python3", *PIP, "wheel", *options, f"--wheel-dir={WHEELS}", *pins)
     if done.returncode:
-        sys.exit(f"setup_env.sh: {diagnose(done.stderr)}")
+        sys.exit(f"setup_env.sh: {diagnose(done.stderr, pins)}")
 
 
 def install_locked(part: str) -> None:
@@ -144,7 +145,7 @@ def install_beside_library(part: str) -> None:
         say(f"installing {' and '.join(EXTRAS[part].values())} into {sys.prefix}")
         done = execute(sys.executable, *PIP, "install", "--prefer-binary", *EXTRAS[part].values())
         if done.returncode:
-            sys.exit(f"setup_env.sh: {diagnose(done.stderr)}")
+            sys.exit(f"setup_env.sh: {diagnose(done.stderr, EXTRAS[part])}")
     write(DONE / f"{part}.txt", "")
 
 

@@ -71,8 +71,10 @@ def test_the_life_of_an_environment(recipe, env, tmp_path):
 
     (wheel := tmp_path / "wheels/pocketsphinx-1-py3-none-any.whl").rename(aside := tmp_path / "aside")
     with tarfile.open(source := tmp_path / "wheels/pocketsphinx-1.tar.gz", "w:gz") as archive:
-        archive.addfile(tarfile.TarInfo("pocketsphinx-1/setup.py"))  # No build can succeed here.
-    assert "needs a C compiler" in refusal(script, "phones", env=env)
+        (project := tmp_path / "pyproject.toml").write_text('[build-system]\nrequires = []\nbuild-backend = "absent"\n')
+        archive.add(project, "pocketsphinx-1/pyproject.toml")
+    failed = run(script, "phones", env=env, check=False)
+    assert failed.returncode and "needs a C compiler" in failed.stderr
     source.unlink()
     aside.rename(wheel)
 

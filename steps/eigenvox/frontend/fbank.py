@@ -6,6 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from eigenvox.arrays import Array
+from eigenvox.frontend.banded import Banded
 
 FRAME_SECONDS, SHIFT_SECONDS = 0.025, 0.01
 PREEMPHASIS = np.float32(0.97)
@@ -27,7 +28,7 @@ def filter_energies(samples: Array, rate: int, filters: int, window: str) -> Arr
         block = block - block.mean(axis=1, keepdims=True)
         block -= PREEMPHASIS * np.hstack([block[:, :1], block[:, :-1]])
         parts = np.fft.rfft(block * taper, size, norm="ortho").view(np.float32)  # With a norm NumPy stays in float32.
-        energies[start : start + BLOCK_FRAMES] = np.square(parts) @ weights
+        weights.apply(np.square(parts, out=parts), out=energies[start : start + BLOCK_FRAMES])
     return energies
 
 
@@ -36,9 +37,9 @@ def log_banks(energies: Array) -> Array:
 
 
 @cache
-def _mel_weights(rate: int, size: int, filters: int) -> Array:
+def _mel_weights(rate: int, size: int, filters: int) -> Banded:
     """Triangles on the mel scale. Each weight comes twice, for a real and an imaginary part, and undoes the norm."""
     mels = np.log1p(np.r_[LOWEST_HERTZ, np.fft.rfftfreq(size, 1 / rate)] / 700)
     edges, width = np.linspace(mels[0], mels[-1], filters + 2, retstep=True)
     triangles = np.maximum(0, 1 - np.abs(mels[1:, None] - edges[1:-1]) / width)
-    return np.repeat(size * triangles, 2, axis=0).astype(np.float32)
+    return Banded(np.repeat(size * triangles, 2, axis=0))

@@ -1,10 +1,12 @@
 """MFCCs with python_speech_features' filterbank, framed as Kaldi frames them: only whole frames count."""
 
 import numpy as np
+import scipy  # loads scipy.fft on first use, which is a third faster than NumPy's
 from numpy.lib.stride_tricks import sliding_window_view
 
 from eigenvox.arrays import Array
 from eigenvox.errors import EigenvoxError
+from eigenvox.frontend.banded import Banded
 from eigenvox.settings import FeatureSettings
 
 BLOCK_SAMPLES = 2**16  # a block's frames and spectra stay in the core's cache
@@ -25,12 +27,11 @@ class Mfcc:
         fft_size = 2 * (bank.shape[1] - 1)
         # A spectrum is read as real and imaginary parts side by side, so each weight comes twice.
         # Filters of zeros fill the last vector register, which makes the product a third faster.
-        self.weights = np.pad(np.repeat(bank.T, 2, axis=0), ((0, 0), (0, -len(bank) % 16))).astype(np.float32)
+        self.weights = Banded(np.pad(np.repeat(bank.T / fft_size, 2, axis=0), ((0, 0), (0, -len(bank) % 16))))
         self.dct = np.pad(dct(len(bank), settings.num_ceps), ((0, -len(bank) % 16), (0, 0)))
         self.frames = np.zeros((BLOCK_SAMPLES // fft_size, fft_size), np.float32)
         self.emphasised = np.empty((len(self.frames) - 1) * self.shift + self.length, np.float32)
         self.windows = sliding_window_view(self.emphasised, self.length)[:: self.shift]
-        self.spectra = np.empty((len(self.frames), bank.shape[1]), np.complex64)
 
     def __call__(self, samples: Array) -> tuple[Array, Array]:
         """Each frame's cepstra, from C0 up, and its log energy, which is -inf in digital silence."""
@@ -40,21 +41,20 @@ class Mfcc:
         log_energy = np.log(totals, out=np.full_like(totals, -np.inf), where=totals > floor)
         np.maximum(energies, floor, out=energies)
         if self.band_floor and len(energies):
-            loud = energies[totals >= self.loud_share * np.quantile(totals, 0.98)]
-            energies += self.band_floor * np.exp(np.log(loud).mean(axis=0))
+            is_loud = totals >= self.loud_share * np.quantile(totals, 0.98)
+            energies += self.band_floor * np.exp(is_loud.astype(np.float32) @ np.log(energies) / int(is_loud.sum()))
         return np.log(energies, out=energies) @ self.dct, log_energy
 
     def _filter_energies(self, samples: Array) -> Array:
         count = max(0, 1 + (len(samples) - self.length) // self.shift)
-        energies = np.empty((count, self.weights.shape[1]), np.float32)
+        energies = np.empty((count, self.weights.width), np.float32)
         for start in range(0, count, len(self.frames)):
             block = energies[start : start + len(self.frames)]
             self._emphasise(samples, start * self.shift, (len(block) - 1) * self.shift + self.length)
             frames = self.frames[: len(block)]
             np.multiply(self.windows[: len(block)], self.window, out=frames[:, : self.length])
-            # With a norm NumPy stays in float32, which is eight times faster.
-            parts = np.fft.rfft(frames, norm="ortho", out=self.spectra[: len(block)]).view(np.float32)
-            np.matmul(np.square(parts, out=parts), self.weights, out=block)
+            parts = scipy.fft.rfft(frames).view(np.float32)
+            self.weights.apply(np.square(parts, out=parts), out=block)
         return energies
 
     def _emphasise(self, samples: Array, first: int, count: int) -> None:

@@ -8,12 +8,14 @@ one would change the scores of stored models.
 """
 
 from dataclasses import dataclass
+from functools import cache
 from itertools import pairwise
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from eigenvox.arrays import Array, Samples
+from eigenvox.frontend.banded import Banded
 from eigenvox.frontend.offset import without_offset
 from eigenvox.frontend.speech import viterbi
 from eigenvox.settings import NonspeechSettings
@@ -23,7 +25,7 @@ BINS = np.arange(5, 182)  # 100 to 3,800 Hz, so that a telephone call is heard a
 EMPHASIS = np.square(np.minimum(BINS, 40), dtype=np.float32)  # or a voice's first harmonic would pass for a tone
 BANDS = (np.searchsorted([19, 35, 55, 80, 110, 145], BINS, "right")[:, None] == np.arange(7)).astype(np.float32)
 _NEAR = (np.abs(BINS[:, None] - BINS) <= 4).astype(np.float32)
-RIPPLE = np.eye(len(BINS), dtype=np.float32) - _NEAR / _NEAR.sum(axis=0)  # takes the envelope off a spectrum
+RIPPLE = Banded(np.eye(len(BINS)) - _NEAR / _NEAR.sum(axis=0))  # takes the envelope off a spectrum
 PEAK = np.arange(-2, 3)  # the bins of a tone, around its strongest
 BLOCK_FRAMES = 2500  # a minute, which bounds the memory
 
@@ -89,11 +91,16 @@ def nonspeech_share(samples: Samples, settings: NonspeechSettings) -> float:
 
 def _spectra(frames: Array) -> Array:
     """Emphasised power, (frames, bins)."""
-    windowed = frames * np.hanning(frames.shape[1]).astype(np.float32)
-    spectra = np.fft.rfft(windowed, norm="ortho")[:, BINS[0] : BINS[-1] + 1]
+    spectra = np.fft.rfft(frames * _window(frames.shape[1]), norm="ortho")[:, BINS[0] : BINS[-1] + 1]
     power = np.zeros((len(frames), len(BINS)), np.float32)
-    power[:, : spectra.shape[1]] = np.square(spectra.real) + np.square(spectra.imag)
-    return power / (power.max() or 1) * EMPHASIS + np.float32(1e-12)
+    np.square(np.abs(spectra), out=power[:, : spectra.shape[1]])
+    power *= EMPHASIS / (power.max() or 1)
+    return power + np.float32(1e-12)
+
+
+@cache
+def _window(length: int) -> Array:
+    return np.hanning(length).astype(np.float32)
 
 
 def _nonspeech(power: Array, settings: NonspeechSettings) -> Array:
@@ -120,7 +127,7 @@ def _speech_evidence(power: Array, settings: NonspeechSettings) -> Array:
     usual = _average(energy, np.ones(len(energy)), settings.loudness_frames)
     both = np.sqrt(np.minimum(energy, _later(energy, lag)))
 
-    ripple = np.exp(np.log(power) / 3) @ RIPPLE  # This cube root is three times as fast as np.cbrt.
+    ripple = RIPPLE.apply(np.exp(np.log(power) / 3))  # This cube root is three times as fast as np.cbrt.
     ripple /= np.sqrt(np.vecdot(ripple, ripple))[:, None] + 1e-20
     held = np.vecdot(ripple, _later(ripple, lag) + _later(ripple, 1) / 2)
     shapes = _decibels(bands / energy[:, None] + 1e-3)

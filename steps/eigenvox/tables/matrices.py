@@ -83,7 +83,7 @@ def read_text(stream: BufferedReader) -> Array:
 
 
 def finite(array: Array) -> Array:
-    if not np.isfinite(array).all():
+    if not (np.isfinite(np.vdot(array, array)) or np.isfinite(array).all()):  # The first test is the quicker.
         raise EigenvoxError("it holds values that are not finite (NaN or infinity)")
     return array
 

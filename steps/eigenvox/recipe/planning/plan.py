@@ -174,7 +174,7 @@ class Plan:
     def _speech(self, protocol: Protocol) -> Output:
         """The seconds of speech of each model and test, as the first of the final systems finds them."""
         chains = self._chains(self.final[0], protocol)
-        inputs = {
+        inputs: dict[str, Any] = {
             "spk2utt": Text.table(
                 {name: keys for partition in protocol.partitions for name, keys in partition.models.items()}
             ),
@@ -182,7 +182,9 @@ class Plan:
             "enroll": list(dict.fromkeys(chain.speech(chain.partition.enroll) for chain in chains)),
             "test": list(dict.fromkeys(chain.speech(chain.partition.test) for chain in chains)),
         }
-        return self._add("speech", {"frame_shift": chains[0].settings.frame_shift}, None, protocol.label, **inputs)
+        # Kaldi's features, and the lengths of imported embeddings, are counted in frames of 10 ms.
+        shift = inputs["test"][0].options.get("frame_shift", 1000 / sizes.FRAMES_A_SECOND)
+        return self._add("speech", {"frame_shift": shift}, None, protocol.label, **inputs)
 
     def _fusion(
         self, kind: str, protocol: Protocol, scores: list[Output], options: dict[str, Any], **inputs: Any
