@@ -70,7 +70,7 @@ def arguments() -> argparse.Namespace:
     add("--data", metavar="DIR", type=absolute, help="train/, enroll/, test/ and trials, at 16 kHz")
     add("--kaldi-script", metavar="PATH", type=absolute, help="run as PATH DATA OUT GAUSSIANS RANK LDA_DIM")
     add("--kaldi", metavar="NAME,...", default=",".join(rows_recipe.KALDI_SETTINGS), help="Kaldi's settings to run")
-    add("--released", metavar="DIR", type=absolute, help="a checkout of release 0.1.0, to compare small runs with")
+    add("--released", metavar="DIR", type=absolute, help="a checkout of release 0.2.0, to compare small runs with")
     add("--blas-kernel", metavar="NAME", help="OPENBLAS_CORETYPE for both sides; Haswell is that of AVX2 processors")
     add("--work", metavar="DIR", type=absolute, default=ROOT / "exp/bench", help="default: exp/bench")
     add("--repeats", metavar="N", type=int, default=1, help="our side is the best of this many (default: 1)")

@@ -17,8 +17,12 @@ KALDI_SETTINGS = {
     "stock": [],
     "tuned": ["TRIM=true", "DELTAS=1", "CMN_WINDOW=6000", "LDA_SHRINK=0.1"],
 }
-TARGETS = {"FA": 7, "PPCA": 10, "default conf": 1.5}  # trimmed Kaldi's CPU time divided by ours
+TARGETS = {"FA": 10, "PPCA": 12, "default conf": 2.5}  # trimmed Kaldi's CPU time divided by ours
 FANNED_OUT = (1, 2, 3, 4, 5)
+
+
+def _disk(exp: Path) -> int:
+    return sum(path.stat().st_size for path in exp.rglob("*") if path.is_file())
 
 
 def _run(bench: Bench, data: Path, *options: object, by: str = "cpu") -> tuple[Usage, dict[str, Any]]:
@@ -27,8 +31,7 @@ def _run(bench: Bench, data: Path, *options: object, by: str = "cpu") -> tuple[U
     for _ in range(bench.repeats):
         usage = bench.once(["./run.sh", "--data", data, "--exp", exp, *options])
         results = exp / "results.json"
-        disk = sum(path.stat().st_size for path in exp.rglob("*") if path.is_file())
-        runs.append((usage, (json.loads(results.read_text()) if results.exists() else {}) | {"disk": disk}))
+        runs.append((usage, (json.loads(results.read_text()) if results.exists() else {}) | {"disk": _disk(exp)}))
         shutil.rmtree(exp)
     return min(runs, key=lambda run: getattr(run[0], by))
 
@@ -62,8 +65,11 @@ def _audio_to_scores(bench: Bench, name: str, options: list[object]) -> Iterator
     ours, results = _run(bench, wav_data(bench), *options)
     parts, eer, disk = results["run"]["data"].values(), _eer(results), results["disk"] / 2**30
     amount = f"{sum(part['hours'] for part in parts):.2f} h of WAV, {results['trials']:,} trials"
+    as_wav = sum(part["hours"] for part in parts) * 3600 * 32_000 / 2**30
     title, note = f"audio to scores, {name}", f"EER {eer:.2f}%; {disk:.2f} GiB kept"
-    checks: dict[str, bool | None] = {"2.5 GiB of disk": disk <= 2.5} if name == "default conf" else {}
+    checks: dict[str, bool | None] = (
+        {"disk within 1.25 times the audio": disk <= 1.25 * as_wav} if name == "default conf" else {}
+    )
     if bench.ours_only:
         stages = ", ".join(f"{stage['cpu_seconds']:.1f}" for stage in results["run"]["stages"])
         yield Result(title, amount, ours, note=f"{note}; CPU s by stage: {stages}", checks=checks, facts={"eer": eer})
@@ -90,12 +96,12 @@ def default_conf(bench: Bench) -> Iterator[Result]:
 
 
 def small_runs(bench: Bench) -> Iterator[Result]:
-    """Runs that are mostly overhead, beside release 0.1.0. The ratios are of wall times."""
+    """Runs that are mostly overhead, beside release 0.2.0. The ratios are of wall times."""
     small = inputs.generated(bench, "resized", data=wav_data(bench), train_hours=0.6, eval_share=0.07)
     runs = [
-        ("the demo", "demo", [], 2.5),
-        ("the demo again", "demo", [], 4),
-        ("default conf", "small", ["--data", small], 2.5),
+        ("the demo", "demo", [], None),
+        ("the demo again", "demo", [], None),
+        ("default conf", "small", ["--data", small], 1.5),
     ]
     recipes = {"ours": ROOT, **({"released": bench.released} if bench.released else {})}
     for recipe in recipes.values():  # Generating the demo's voices is not timed.
@@ -108,26 +114,26 @@ def small_runs(bench: Bench) -> Iterator[Result]:
         ours, peer = used["ours"], used.get("released")
         parts = json.loads((bench.scratch / "ours" / exp / "results.json").read_text())["run"]["data"].values()
         yield Result(
-            name, f"{60 * sum(part['hours'] for part in parts):.0f} minutes of audio", ours, peer, "0.1.0", target,
+            name, f"{60 * sum(part['hours'] for part in parts):.0f} minutes of audio", ours, peer, "0.2.0", target,
             ratio=peer and peer.wall / ours.wall,
-            note=f"a ratio of wall times: 0.1.0 takes {peer.wall:.2f} s" if peer else "",
+            note=f"{_disk(bench.scratch / 'ours' / exp) / 1e6:.0f} MB kept"
+            + (f"; a ratio of wall times: 0.2.0 takes {peer.wall:.2f} s" if peer else ""),
         )  # fmt: skip
 
 
 def many_hours(bench: Bench) -> Iterator[Result]:
     data = inputs.generated(bench, "resized", data=wav_data(bench), train_hours=bench.scale.many_hours, eval_share=1)
-    for name, options in (("ivector.conf", ["--config", "conf/ivector.conf"]), ("default.conf", [])):
-        ours, results = _run(bench, data, *options)
-        hours = sum(part["hours"] for part in results["run"]["data"].values())
-        size, unit = re.findall(r"needs up to about ([\d.]+) (\w+)", bench.log.read_text())[-1]
-        estimate, disk = float(size) * {"GiB": 1, "MiB": 1 / 1024}[unit], results["disk"] / 2**30
-        stages = ", ".join(f"{stage['cpu_seconds']:.0f}" for stage in results["run"]["stages"])
-        note = f"{ours.cpu / hours:.2f} CPU s an hour; {disk:.1f} GiB kept, {estimate:.1f} estimated"
-        yield Result(
-            f"audio to report, {name}", f"{hours:.0f} h of WAV", ours, most_mib=JOB_MIB,
-            checks={"disk estimate within a quarter": abs(estimate / disk - 1) <= 0.25},
-            note=f"{note}; CPU s by stage: {stages}",
-        )  # fmt: skip
+    ours, results = _run(bench, data, "--config", "conf/ivector.conf", "--compress", "true")
+    hours = sum(part["hours"] for part in results["run"]["data"].values())
+    size, unit = re.findall(r"needs up to about ([\d.]+) (\w+)", bench.log.read_text())[-1]
+    estimate, disk = float(size) * {"GiB": 1, "MiB": 1 / 1024}[unit], results["disk"] / 2**30
+    stages = ", ".join(f"{stage['cpu_seconds']:.0f}" for stage in results["run"]["stages"])
+    note = f"{ours.cpu / hours:.2f} CPU s an hour; {disk:.1f} GiB kept, {estimate:.1f} estimated"
+    yield Result(
+        "audio to report, ivector.conf", f"{hours:.0f} h of WAV", ours, most_mib=JOB_MIB,
+        checks={"disk estimate within a quarter": abs(estimate / disk - 1) <= 0.25},
+        note=f"{note}; CPU s by stage: {stages}",
+    )  # fmt: skip
 
 
 def two_jobs(bench: Bench) -> Iterator[Result]:

@@ -43,8 +43,8 @@ def service(bench: Bench) -> Iterator[Result]:
         "one utterance",
         times["ours"],
         times.get("released"),
-        "0.1.0",
-        0.667,
+        "0.2.0",
+        1 / 1.3,
         checks=checks,
         note=f"the model has {megabytes:.0f} MB",
     )
@@ -89,3 +89,14 @@ def network(bench: Bench) -> Iterator[Result]:
     turns = [[bench.once(command) for command in sides] for _ in range(bench.repeats)]
     ours, *peer = (min(usages, key=lambda usage: usage.cpu) for usages in zip(*turns, strict=True))
     yield Result("network embeddings", f"{len(chosen)} utterances", ours, next(iter(peer), None), "sherpa-onnx", 1)
+
+    bench.once(_eigenvox(ROOT, "pretrained", "--network", file, model := bench.scratch / "ready"))
+    first, *others = (line.split(maxsplit=1)[1].strip() for line in chosen[:2])
+    bench.once(_eigenvox(ROOT, "enroll", model, enrolment := bench.scratch / "ready.enrolment", *others))
+    yield Result(
+        "verify, ready model", "one utterance", _best(bench, _eigenvox(ROOT, "verify", model, enrolment, first))
+    )
+    for hours in (bench.scale.long_hours / 18, bench.scale.long_hours):
+        long = inputs.generated(bench, "joined", data=wav_data(bench), hours=hours) / "long.wav"
+        usage = bench.once(_eigenvox(ROOT, "diarize", model, long))
+        yield Result("diarize, ready model", f"{60 * hours:g} minutes", usage, most_mib=1000)

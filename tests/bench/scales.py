@@ -41,7 +41,7 @@ SCALES = {
         speaker_rank=300, channel_rank=100, bob_utterances=(16, 48), bob_trials=100, jfa_trials=(200, 1000),
         vector_dim=200, plda_trials=(1000, 1000), many_trials=(5000, 10_000), sparse_models=100_000,
         voices=60, recording_seconds=3600, audio_seconds=14_400, two_job_segments=5000,
-        stage0_lines=1_200_000, many_hours=96.6, long_hours=3, enrolments=1000,
+        stage0_lines=1_200_000, many_hours=996.6, long_hours=3, enrolments=1000,
         data_stride=1, recipe_sizes=(256, 200, 150),
     ),
     "small": Scale(

@@ -70,11 +70,12 @@ def test_the_life_of_an_environment(recipe, env, tmp_path):
     assert "no wheel of gamma==1 for Python 3." in message and "network" not in message
 
     (wheel := tmp_path / "wheels/pocketsphinx-1-py3-none-any.whl").rename(aside := tmp_path / "aside")
+    (project := tmp_path / "pocketsphinx-1").mkdir()
+    (project / "pyproject.toml").write_text('[build-system]\nrequires = []\nbuild-backend = "cc"\nbackend-path = ["."]')
+    (project / "cc.py").write_text("raise SystemExit(1)")
     with tarfile.open(source := tmp_path / "wheels/pocketsphinx-1.tar.gz", "w:gz") as archive:
-        (project := tmp_path / "pyproject.toml").write_text('[build-system]\nrequires = []\nbuild-backend = "absent"\n')
-        archive.add(project, "pocketsphinx-1/pyproject.toml")
-    failed = run(script, "phones", env=env, check=False)
-    assert failed.returncode and "needs a C compiler" in failed.stderr
+        archive.add(project, project.name)
+    assert "needs a C compiler" in refusal(script, "phones", env=env)
     source.unlink()
     aside.rename(wheel)
 
