@@ -405,6 +405,7 @@ class IdentifySettings(DecisionSettings):
     prior: Annotated[float, "the prior probability that the speaker is one of the enrolled", Range(1e-9, 1 - 1e-9)] = (
         0.5
     )
+    false_accept_cost: Annotated[float, "the cost of giving a wrong name, which is worse than none", Range(1e-9)] = 2
 
 
 def values_of(settings: Any, *groups: Any) -> dict[str, Any]:

@@ -301,14 +301,14 @@ def test_a_site_moves_the_ratios_only_as_far_as_its_impostors_ask(calibration, m
 
 
 @pytest.mark.parametrize("correlation", [0, 0.7])
-def test_a_site_spends_its_false_accepts_on_both_opinions_and_predicts_them(calibration, correlation):
+def test_a_site_relies_on_the_first_opinion_and_predicts_its_false_accepts(calibration, correlation):
     """One opinion is far too generous there, and the other far too cautious."""
     lots, covariance = np.random.default_rng(0), np.array([[9, 3 * correlation], [3 * correlation, 1]])
     known, fresh = lots.multivariate_normal([3, -4], covariance, (2, 100_000)).transpose(0, 2, 1)
     at_site = train_site_calibration(calibration, known, 1000, THRESHOLD)
     passed = fresh + at_site.shift[:, None] > THRESHOLD
     assert passed.all(axis=0).mean() == pytest.approx(0.005, rel=0.15)
-    assert passed[0].mean() == pytest.approx(passed[1].mean(), rel=0.15)
+    assert passed[0].mean() < 0.02 and 0.2 < passed[1].mean() < 0.6
     assert np.mean(at_site.moved(fresh) > THRESHOLD) == pytest.approx(at_site.rate_at(THRESHOLD), rel=0.2)
 
 

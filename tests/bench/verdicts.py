@@ -30,10 +30,9 @@ from train_calibration import conditions_of
 RECIPE = Path(__file__).parents[2]
 CONSTANTS = {
     "as it is": {},
-    "a share of 0.5 for shared channels": {"CONDITION_SHARES": dict(zip(Condition, (0.45, 0.05, 0.5), strict=True))},
-    "a share of 0.2": {"CONDITION_SHARES": dict(zip(Condition, (0.75, 0.05, 0.2), strict=True))},
+    "a share of 0.25 for shared ones": {"CONDITION_SHARES": dict(zip(Condition, (0.7, 0.05, 0.25), strict=True))},
     "no share for shared channels": {"CONDITION_SHARES": dict(zip(Condition, (0.95, 0.05, 0), strict=True))},
-    "none for a channel on the test alone": {"CONDITION_SHARES": dict(zip(Condition, (0.65, 0, 0.35), strict=True))},
+    "none for a channel on the test alone": {"CONDITION_SHARES": dict(zip(Condition, (0.55, 0, 0.45), strict=True))},
     "a training prior of 0.5": {"TRAINING_PRIOR": 0.5},
     "no fading": {"FADING": 0},
     "no fading of the signs": {"SIGN_FADING": 0},

@@ -1,6 +1,6 @@
 import pytest
 
-from eigenvox import IdentifySettings, Verdict
+from eigenvox import DecisionSettings, Verdict
 from eigenvox.service.diarisation import MeetingSettings, named
 from eigenvox.tables.rttm import Stretch
 
@@ -20,6 +20,6 @@ def test_one_name_goes_to_the_likelier_speaker_and_no_stranger_keeps_an_enrolmen
 
 @pytest.mark.parametrize(("enrolments", "speakers", "prior"), [(1, 1, 0.5), (1, 4, 0.2), (12, 4, 0.75), (900, 4, 0.9)])
 def test_the_prior_suits_the_meeting_unless_the_caller_decides(enrolments, speakers, prior):
-    assert MeetingSettings().among(enrolments, speakers) == IdentifySettings(prior=prior)
+    assert MeetingSettings().among(enrolments, speakers) == DecisionSettings(prior=prior)
     for given in ({"prior": 0.5}, {"threshold": 0}, {"false_accept_rate": 0.01}):
-        assert MeetingSettings(**given).among(enrolments, speakers) == IdentifySettings(**given)
+        assert MeetingSettings(**given).among(enrolments, speakers) == DecisionSettings(**given)

@@ -43,7 +43,7 @@ class Condition(IntEnum):
 
 
 # Each condition's share of the loss. A larger one for shared channels lets in fewer strangers, and fewer true speakers.
-CONDITION_SHARES = {Condition.CLEAN: 0.6, Condition.TEST_ONLY: 0.05, Condition.SHARED: 0.35}
+CONDITION_SHARES = {Condition.CLEAN: 0.5, Condition.TEST_ONLY: 0.05, Condition.SHARED: 0.45}
 TRAINING_PRIOR = 0.01  # It is that of `verify`, since the highest impostors decide what is safe.
 TOWARD_EQUAL = 3e-3  # The systems err together, so a few speakers' trials cannot tell their weights apart.
 FADING = 6  # A system's weight falls as this power of its novelty. A fit would choose less, and rank worse on one line.

@@ -16,6 +16,9 @@ from eigenvox.backend.calibration import Ratios, floored, most_doubtful
 # many. The first opinion moves only if it lies outside this range.
 FEWEST_FALSE_ACCEPTS, MOST_FALSE_ACCEPTS = 0.001, 0.005
 SPREAD_QUANTILE = 0.9  # The spread is that of the upper side, but leaves out any true speakers with a wrong label.
+# The second opinion ranks worse, and guards against channels that are not known. At a known site its threshold lies
+# this many standard deviations nearer to the impostors than the first's.
+SECOND_LEEWAY = 2
 DRAWN_IMPOSTORS = 100_000
 
 
@@ -46,7 +49,7 @@ def train_site_calibration(trained: Ratios, impostors: Array, people: int, thres
     """`impostors` are the trained calibration's opinions on trials between this many people, a row for each opinion.
 
     Each opinion is nearly normal, though their combination is not. Student's distribution allows for how few the
-    people are. A second opinion guards against a channel that is not known, so at a known site it may always relax.
+    people are.
     """
     from scipy.special import ndtri
 
@@ -57,11 +60,12 @@ def train_site_calibration(trained: Ratios, impostors: Array, people: int, thres
     freedom = people * (people - 1) / 4  # It is half the pairs, because pairs that share a person are alike.
     deviations /= np.sqrt(lots.chisquare(freedom, DRAWN_IMPOSTORS) / freedom)
 
-    def shift_for(rate: float, reached: Array) -> Array:
-        return threshold - trained.offset - trained.slope * (middle + spread * np.quantile(reached, 1 - rate))[:, 0]
+    def shift_to_accept(least_deviations: Array | float) -> Array:
+        return threshold - trained.offset - trained.slope * (middle + spread * least_deviations)[:, 0]
 
-    shift = shift_for(MOST_FALSE_ACCEPTS, deviations.min(axis=0))
-    shift[0] = np.clip(0, shift_for(FEWEST_FALSE_ACCEPTS, deviations[0])[0], shift[0])
+    leeway = SECOND_LEEWAY * np.arange(len(impostors))[:, None]
+    shift = shift_to_accept(np.quantile((deviations + leeway).min(axis=0), 1 - MOST_FALSE_ACCEPTS) - leeway)
+    shift[0] = np.clip(0, shift_to_accept(np.quantile(deviations[0], 1 - FEWEST_FALSE_ACCEPTS))[0], shift[0])
     floor, half_worth = trained.unrecognisable, trained.half_worth_seconds
     moved = SiteCalibration(trained=trained, shift=shift, unrecognisable=floor, half_worth_seconds=half_worth)
     return moved.with_impostors([floored(moved.moved(middle + spread * deviations), floor)])

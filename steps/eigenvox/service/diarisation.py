@@ -16,7 +16,7 @@ from eigenvox.frontend.timing import Span, inside
 from eigenvox.options import Range
 from eigenvox.service.decision import Verdict
 from eigenvox.service.listener import BATCH_WINDOWS, Listener
-from eigenvox.settings import DecisionSettings, IdentifySettings
+from eigenvox.settings import DecisionSettings
 from eigenvox.tables.rttm import Stretch
 
 MOST_CLUSTERED = 1000  # Windows. The speakers of a longer recording are found in an even sample of it.
@@ -31,11 +31,11 @@ Progress = Callable[[float], None]  # takes the share of the work that is done
 class MeetingSettings(DecisionSettings):
     prior: Annotated[float, "the probability that a speaker is enrolled; 0 chooses it", Range(0, 1 - 1e-9)] = 0
 
-    def among(self, enrolments: int, speakers: int) -> IdentifySettings:
+    def among(self, enrolments: int, speakers: int) -> DecisionSettings:
         """A speaker is any one of the enrolled, or of as many strangers as there are speakers."""
         is_given = self.threshold is not None or self.false_accept_rate is not None
-        prior = IdentifySettings.prior if is_given else min(enrolments / (enrolments + speakers), HIGHEST_PRIOR)
-        return IdentifySettings(**vars(self) | {"prior": self.prior or prior})
+        prior = DecisionSettings.prior if is_given else min(enrolments / (enrolments + speakers), HIGHEST_PRIOR)
+        return DecisionSettings(**vars(self) | {"prior": self.prior or prior})
 
 
 class Turn(NamedTuple):

@@ -105,7 +105,9 @@ class Network:
 class NetworkSystem(EmbeddingSystem):
     setting_groups = (NetworkSettings, SpeechOnlySettings, FeatureSettings, BackendSettings)
     hears_audio = True
-    defaults: ClassVar[dict[str, str]] = ExtractorSystem.defaults | {"sample_rate": str(Network.sample_rate)}
+    # A network seldom gives one person a negative ratio, so less evidence shows a second voice.
+    defaults: ClassVar[dict[str, str]] = ExtractorSystem.defaults | {"voice_ratio": "1", "prompt_ratio": "3"}
+    defaults |= {"sample_rate": str(Network.sample_rate)}
 
     @property
     def observing_roles(self) -> list[str]:
