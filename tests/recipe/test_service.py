@@ -128,7 +128,7 @@ def test_identify_allows_for_the_number_of_enrolments(default, verifier, best, t
         None,
         2,
     ) and "none of them" in done.stderr
-    assert np.log(48) < result["ranking"][0]["threshold"] < np.log(48) + 0.5
+    assert np.log(2 * 48) < result["ranking"][0]["threshold"] < np.log(2 * 48) + 0.5
     assert json.loads(eigenvox("identify", "--json", verifier.directory, best[2], *strangers, best[0]).stdout)[
         "speaker"
     ] == str(best[0])
@@ -142,8 +142,8 @@ def test_identify_allows_for_the_number_of_enrolments(default, verifier, best, t
 def test_identify_names_nobody_who_is_no_likelier_than_the_others_together(verifier, best):
     enrolment = Enrolment.load(best[0])
     alone, triplets = (verifier.identify(dict.fromkeys(names, enrolment), best[2]) for names in ("a", "abc"))
-    assert alone["a"].threshold == 0 and not any(triplets.values())
-    assert triplets["a"].threshold == pytest.approx(np.log(3 + 2 * np.exp(best[3])), abs=5e-3)
+    assert alone["a"].threshold == pytest.approx(np.log(2)) and not any(triplets.values())
+    assert triplets["a"].threshold == pytest.approx(np.log(2 * (3 + 2 * np.exp(best[3]))), abs=5e-3)
     assert verifier.verify(enrolment, best[2]).threshold == pytest.approx(np.log(99))
 
 
