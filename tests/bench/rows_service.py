@@ -17,7 +17,7 @@ NETWORK_UTTERANCES = 24
 
 def _eigenvox(recipe: Path, *words: object) -> list[object]:
     """Exit status 3, a rejection, is no failure."""
-    line = '. "$0/path.sh"; python3 -c "from eigenvox.service.command import main; main()" "$@" || [ $? = 3 ]'
+    line = '. "$0/path.sh"; eigenvox "$@" || [ $? = 3 ]'
     return ["env", "-u", "PYTHONPATH", "bash", "-c", line, recipe, *words]
 
 
