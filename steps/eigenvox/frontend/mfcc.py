@@ -6,7 +6,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from eigenvox.arrays import Array
 from eigenvox.errors import EigenvoxError
-from eigenvox.frontend.banded import Banded
+from eigenvox.frontend.banded import BLOCK_COLUMNS, Banded
 from eigenvox.settings import FeatureSettings
 
 BLOCK_SAMPLES = 2**16  # a block's frames and spectra stay in the core's cache
@@ -27,8 +27,9 @@ class Mfcc:
         fft_size = 2 * (bank.shape[1] - 1)
         # A spectrum is read as real and imaginary parts side by side, so each weight comes twice.
         # Filters of zeros fill the last vector register, which makes the product a third faster.
-        self.weights = Banded(np.pad(np.repeat(bank.T / fft_size, 2, axis=0), ((0, 0), (0, -len(bank) % 16))))
-        self.dct = np.pad(dct(len(bank), settings.num_ceps), ((0, -len(bank) % 16), (0, 0)))
+        spare = -len(bank) % BLOCK_COLUMNS
+        self.weights = Banded(np.pad(np.repeat(bank.T / fft_size, 2, axis=0), ((0, 0), (0, spare))))
+        self.dct = np.pad(dct(len(bank), settings.num_ceps), ((0, spare), (0, 0)))
         self.frames = np.zeros((BLOCK_SAMPLES // fft_size, fft_size), np.float32)
         self.emphasised = np.empty((len(self.frames) - 1) * self.shift + self.length, np.float32)
         self.windows = sliding_window_view(self.emphasised, self.length)[:: self.shift]

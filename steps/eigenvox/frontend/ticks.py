@@ -107,10 +107,6 @@ def _has_pitch(ticks: Array, rate: int) -> Array:
     return (correlations.max(axis=2) / (spectra.sum(axis=2) + 1e-9)).mean(axis=1) > LEAST_PERIODICITY
 
 
-def ticks_of(seconds: tuple[float, float]) -> range:
-    return range(round(seconds[0] * TICKS_A_SECOND), round(seconds[1] * TICKS_A_SECOND))
-
-
 def runs(ticks: Array, longest_pause: int = 0) -> list[Array]:
     """Split ticks, which are in order, at every longer pause."""
     return np.split(ticks, np.flatnonzero(np.diff(ticks) > longest_pause + 1) + 1) if len(ticks) else []

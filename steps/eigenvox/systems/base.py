@@ -44,7 +44,6 @@ class System(ABC):
     setting_groups: ClassVar[tuple[type, ...]]  # the settings that matter to this kind
     hears_audio: ClassVar[bool] = True
     defaults: ClassVar[dict[str, str]] = {}  # settings that suit this kind better than the usual defaults
-    least_separation: ClassVar[float] = 4.2  # of two speakers in one recording: see backend/clustering.py
 
     def __init__(
         self, settings: SystemSettings, parts: Mapping[str, Path], extractors: Sequence[Extractor] = ()
@@ -173,7 +172,6 @@ class UbmSystem(System):
         UbmTrainingSettings,
         StatsSettings,
     )
-    least_separation = 3.6  # Statistics of a short window depend more on its words than an embedding does.
 
     def hear(self, samples: Samples) -> Heard:
         stats, frames = np.zeros((), np.float32), 0
